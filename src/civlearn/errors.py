@@ -1,0 +1,22 @@
+"""The errors that civlearn raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data or the options cannot be used as given. The message names the cause."""
+
+
+class TrainingError(RuntimeError):
+    """A network's loss stopped being finite."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, suggesting the nearest one that does."""
+    by_folded = {other.casefold(): other for other in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.4)
+    if nearest:
+        return InputError(f"There is no {kind} {name!r}. Did you mean {by_folded[nearest[0]]!r}?")
+    shown = ", ".join(map(repr, list(by_folded.values())[:12]))
+    return InputError(f"There is no {kind} {name!r}. Choose from {shown}{', ...' * (len(by_folded) > 12)}.")
