@@ -1,0 +1,89 @@
+"""The sizes and training schedules of the networks."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+from civlearn.errors import InputError
+
+_MAY_BE_ZERO = {"encoder_depth", "decoder_depth", "outcome_depth", "alpha", "beta", "weight_decay"}
+
+
+def _check_number(name: str, value: object, *, whole: bool) -> int | float:
+    """`value` as a plain Python number, so that settings made from NumPy scalars can be saved."""
+    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and (number > 0 or (number == 0 and name in _MAY_BE_ZERO)):
+            return int(number) if whole else number
+    kind = "a whole number" if whole else "a number"
+    bound = "of 0 or more" if name in _MAY_BE_ZERO else "above 0"
+    raise InputError(f"The network setting {name} must be {kind} {bound}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How a network is trained: `epochs` passes over the rows, kept between two step counts."""
+
+    epochs: int = 40
+    min_steps: int = 150
+    max_steps: int = 600
+    batch_size: int = 128
+    learning_rate: float = 0.01
+    final_rate_share: float = 0.05  # the rate decays geometrically to this share of its start
+    weight_decay: float = 0.1
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type in (int, float):
+                object.__setattr__(
+                    self, field.name, _check_number(field.name, value, whole=field.type is int)
+                )
+            elif field.type is bool and not isinstance(value, bool):
+                raise InputError(f"The network setting {field.name} must be True or False, not {value!r}.")
+        if self.min_steps > self.max_steps:
+            raise InputError(
+                f"The network setting min_steps ({self.min_steps}) exceeds max_steps ({self.max_steps})."
+            )
+
+    def steps(self, rows: int) -> int:
+        return min(max(math.ceil(self.epochs * rows / self.batch_size), self.min_steps), self.max_steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(Schedule):
+    """The DVAE's shape and loss. A depth counts hidden layers, so 0 is a linear map."""
+
+    s_size: int = 1
+    c_size: int = 5
+    f_size: int = 5
+    width: int = 32
+    encoder_depth: int = 2
+    decoder_depth: int = 1
+    # A linear outcome head makes the encoders do the bending, so that C and F serve a linear estimator.
+    outcome_depth: int = 0
+    shortcuts: bool = True  # a linear path beside each network's hidden layers
+    alpha: float = 30.0  # weight of the treatment head
+    beta: float = 30.0  # weight of the outcome head
+
+
+GATED = NetworkSettings()
+PAPER = NetworkSettings(
+    s_size=1,
+    c_size=3,
+    f_size=2,
+    width=100,
+    encoder_depth=2,
+    decoder_depth=3,
+    outcome_depth=3,
+    shortcuts=False,
+    alpha=100,
+    beta=100,
+    epochs=128,
+    min_steps=1,
+    max_steps=20_000,
+    batch_size=512,
+    learning_rate=1e-3,
+    final_rate_share=0.01,
+    weight_decay=1e-4,
+)
