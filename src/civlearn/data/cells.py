@@ -42,22 +42,28 @@ class Spelling:
 def tidy(text: pa.ChunkedArray, missing: frozenset[str]) -> pa.ChunkedArray:
     """The cells without stray spaces, and null where they spell a missing value."""
     text = pc.utf8_trim_whitespace(text)
-    is_missing = pc.is_in(pc.utf8_lower(text), pa.array(sorted(missing), text.type))
-    return pc.if_else(is_missing, pa.scalar(None, text.type), text)
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        lowered = pc.ascii_lower(text)
+    else:
+        text = pc.utf8_normalize(text, "NFC")
+        lowered = pc.utf8_lower(text)
+    is_missing = pc.is_in(lowered, pa.array(sorted(missing), text.type))
+    return pc.if_else(is_missing, pa.scalar(None, text.type), text) if pc.any(is_missing).as_py() else text
 
 
 def marks_in_use(columns: Iterable[pa.ChunkedArray]) -> set[str]:
     """The decimal marks that the first rows of a file's numeric columns prove."""
-    heads = (pc.utf8_trim_whitespace(column[:_HEAD]).drop_null() for column in columns)
+    heads = (tidy(column[:_HEAD], MISSING_TEXT).drop_null() for column in columns)
     return {mark for head in heads if (mark := _proven_mark(head)) and _mostly_numbers(head)}
 
 
 def parse(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[str]) -> pa.ChunkedArray:
     """Numbers or dates if every cell is one, and otherwise text."""
-    if spelling.missing == MISSING_TEXT and spelling.decimal != "," and "," not in file_marks:
-        plain = _as_numbers(text) if spelling.usual_decimal or file_marks else None
-        if plain is not None:
-            return plain
+    plain = _as_numbers(text)
+    by_default = file_marks == {"."} or (not file_marks and spelling.usual_decimal == ".")
+    uses_point = spelling.decimal == "." if spelling.decimal else by_default
+    if plain is not None and (uses_point or pa.types.is_integer(plain.type)):
+        return plain
     text = tidy(text, spelling.missing)
     head = text.drop_null()[:_HEAD]
     if not _mostly_numbers(head):

@@ -15,11 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from civlearn.data import cells, layout
-from civlearn.data.layout import HEAD_ROWS, Request
+from civlearn.data import cells, outline
+from civlearn.data.outline import HEAD_ROWS, Request
 from civlearn.errors import InputError
 
 _DELIMITERS = ",;\t|"
+_BATCH_ROWS = 2000
 
 
 def read_delimited(path: Path, request: Request) -> pd.DataFrame:
@@ -33,13 +34,13 @@ def read_delimited(path: Path, request: Request) -> pd.DataFrame:
         ) from error
     table = _without_blanks(table)
     last_rows = [list(row.values()) for row in table[-HEAD_ROWS:].to_pylist()]
-    footer, footer_notes = layout.count_footer(last_rows, table.num_columns, request.skip_footer)
+    footer, footer_notes = outline.count_footer(last_rows, table.num_columns, request.skip_footer)
     table = table[: max(table.num_rows - footer, 0)]
 
     # Semicolons come from countries where 1.234 is a thousand and more.
     spelling = replace(request.spelling, usual_decimal=None if delimiter == ";" else ".")
     marks = cells.marks_in_use(table.columns)
-    names = layout.chosen(table.column_names, request.columns)
+    names = outline.chosen(table.column_names, request.columns)
     parsed = {name: cells.parse(name, table[name], spelling, marks) for name in names}
     frame = pa.table(parsed).to_pandas()
     frame.attrs["notes"] = notes + footer_notes
@@ -86,27 +87,30 @@ def _rows(path: Path, encoding: str | None, delimiter: str) -> Iterator[tuple[in
 
 
 def _read_cells(path: Path, request: Request, delimiter: str) -> tuple[pa.Table, list[str]]:
-    head = list(islice(_rows(path, request.encoding, delimiter), request.header_row or HEAD_ROWS))
+    head = list(islice(_rows(path, request.encoding, delimiter), (request.header_row or 0) + HEAD_ROWS))
     rows = [row for _, row in head]
-    header = layout.find_header(rows, request.header_row)
-    header_line, names = head[header]
-    table = _read_even_rows(path, request.encoding, delimiter, names, header_line)
+    header = outline.find_header(rows, request.header_row)
+    start, notes = outline.find_body(rows, header)
+    names, lines_above = rows[header], head[start - 1][0]
+    table = _read_even_rows(path, request.encoding, delimiter, names, lines_above)
     if table is None:
-        body = list(islice(_rows(path, request.encoding, delimiter), header + 1, None))
-        table = _even_out(body, names, delimiter, request.skip_footer)
-    return table, layout.title_notes(rows, header)
+        body = islice(_rows(path, request.encoding, delimiter), start, None)
+        table = _read_uneven_rows(body, names, delimiter, request.skip_footer)
+    return table, notes
 
 
 def _read_even_rows(
-    path: Path, encoding: str | None, delimiter: str, header: list[str], header_line: int
+    path: Path, encoding: str | None, delimiter: str, header: list[str], lines_above: int
 ) -> pa.Table | None:
     """The table at Arrow's speed, or None if its rows need checking one by one."""
-    names = layout.unique_names(header)
+    names = outline.unique_names(header)
     try:
         with _open(path, "rb") as file:
             table = pyarrow.csv.read_csv(
                 file,
-                pyarrow.csv.ReadOptions(column_names=names, skip_rows=header_line, encoding=encoding or "utf8"),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, skip_rows=lines_above, encoding=encoding or "utf8"
+                ),
                 pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
@@ -119,27 +123,36 @@ def _read_even_rows(
     return None if any(b"\n" in text or b"\r" in text or b'"' in text for text in texts) else table
 
 
-def _even_out(
-    body: list[tuple[int, list[str]]], header: list[str], delimiter: str, skip_footer: int | None
+def _read_uneven_rows(
+    numbered: Iterator[tuple[int, list[str]]], header: list[str], delimiter: str, skip_footer: int | None
 ) -> pa.Table:
     """The table from rows of several widths, refusing any whose cells could be in the wrong column."""
-    body = [(line, row) for line, row in body if "".join(row).strip()]
-    footer, _ = layout.count_footer([row for _, row in body[-HEAD_ROWS:]], len(header), skip_footer)
-    data = body[: max(len(body) - footer, 0)]
-    one_longer = {len(row) for _, row in data} == {len(header) + 1} and any(row[-1] for _, row in data)
-    if one_longer and delimiter != ",":
-        header = ["", *header]  # R's write.table gives its row names no heading.
+    body = ((line, row) for line, row in numbered if "".join(row).strip())
+    batch = list(islice(body, HEAD_ROWS))
+    if delimiter != "," and all(len(row) == len(header) + 1 for _, row in batch):
+        # R's write.table gives its row names no heading. An empty last cell is a trailing delimiter instead.
+        header = ["", *header] if any(row[-1] for _, row in batch) else header
     width = len(header)
     named = max(place for place, name in enumerate(header) if name.strip()) + 1
-    for line, row in data:
-        if len(row) < named or "".join(row[width:]).strip():
+    kept: list[pa.Array] = []
+    count, first_misfit = 0, None
+    while batch:
+        for line, row in batch:
+            if not first_misfit and (len(row) < named or "".join(row[width:]).strip()):
+                first_misfit = count, line, row
+            count += 1
+        kept.append(pa.array([(row + [""] * (width - len(row))) for _, row in batch], pa.list_(pa.string())))
+        batch = list(islice(body, _BATCH_ROWS))
+    rows = pa.chunked_array(kept, pa.list_(pa.string()))
+    if first_misfit:
+        place, line, row = first_misfit
+        if place < count - outline.count_footer(rows[-HEAD_ROWS:].to_pylist(), width, skip_footer)[0]:
             raise InputError(
-                f"Line {line} has {len(row)} cells between {delimiter!r} but the header has {width}: "
+                f"The header has {width} cells between {delimiter!r} but line {line} has {len(row)}: "
                 f"{delimiter.join(row)[:60]!r}. Mend the line, or see --delimiter, --header-row and "
                 "--skip-footer."
             )
-    columns = [[row[place] or None if place < len(row) else None for _, row in body] for place in range(width)]
-    return pa.table([pa.array(column, pa.string()) for column in columns], layout.unique_names(header))
+    return pa.table([pc.list_element(rows, place) for place in range(width)], outline.unique_names(header))
 
 
 def _without_blanks(table: pa.Table) -> pa.Table:

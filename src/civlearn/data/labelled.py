@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import pyreadstat
 
-from civlearn.data import layout
-from civlearn.data.layout import Request
+from civlearn.data import outline
+from civlearn.data.outline import Request
 from civlearn.errors import InputError
 
 _READERS: dict[str, Any] = {
@@ -21,10 +21,14 @@ _READERS: dict[str, Any] = {
 
 
 def read_labelled(path: Path, request: Request) -> pd.DataFrame:
+    # A transport file states no row count, so only its 80-byte records show that it was cut.
+    if path.suffix.lower() == ".xpt" and path.stat().st_size % 80:
+        raise InputError("It is cut short or is not a SAS transport file.")
     wanted = None
     if request.columns is not None:
-        wanted = layout.chosen(_load(path, request, metadataonly=True)[1].column_names, request.columns)
+        wanted = outline.chosen(_load(path, request, metadataonly=True)[1].column_names, request.columns)
     frame, meta = _load(path, request, usecols=wanted, dates_as_pandas_datetime=True)
+    frame = frame.infer_objects()  # Stata's integers come as objects when some are missing.
     codes = {}
     for name, labels in meta.variable_value_labels.items():
         ordered = meta.variable_measure.get(name) == "ordinal"
@@ -46,7 +50,7 @@ def apply_labels(
     # Two codes that share a label are still two categories.
     counts = Counter(text.casefold() for text in texts)
     names = [
-        f"{text} ({layout.cell_text(code)})" if counts[text.casefold()] > 1 else text
+        f"{text} ({outline.cell_text(code)})" if counts[text.casefold()] > 1 else text
         for code, text in zip(used, texts, strict=True)
     ]
     categories = pd.Categorical.from_codes(pd.Index(used).get_indexer(column), names, ordered=ordered)

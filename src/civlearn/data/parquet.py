@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
-from civlearn.data import layout
-from civlearn.data.layout import Request
+from civlearn.data import outline
+from civlearn.data.outline import Request
 from civlearn.errors import InputError
 
 
@@ -16,11 +16,11 @@ def read_parquet(path: Path, request: Request) -> pd.DataFrame:
         source = pyarrow.dataset.dataset(path.absolute(), format="parquet", partitioning="hive")
         # pandas stores a nameless index under this name, and writes the same index to CSV with none.
         given = ["" if name.startswith("__index_level_") else name for name in source.schema.names]
-        stored = dict(zip(layout.unique_names(given), source.schema.names, strict=True))
+        stored = dict(zip(outline.unique_names(given), source.schema.names, strict=True))
         # A column at a time, so that the table is never in memory twice.
         columns = {
             name: _to_series(source.to_table([stored[name]], batch_size=2**20).column(0))
-            for name in layout.chosen(list(stored), request.columns)
+            for name in outline.chosen(list(stored), request.columns)
         }
     except pa.ArrowException as error:
         raise InputError(f"It is damaged or is not Parquet ({str(error).splitlines()[0]})") from error

@@ -1,6 +1,5 @@
 """Read a table from any of the files that analysts keep."""
 
-import codecs
 import os
 import zlib
 from collections.abc import Callable, Sequence
@@ -9,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from civlearn.data import cells, layout
-from civlearn.data.layout import Request
+from civlearn.data import cells, outline
+from civlearn.data.outline import Request
 from civlearn.errors import InputError
 from civlearn.output import PathLike
 
@@ -61,7 +60,9 @@ def read(
     """
     file = Path(path).expanduser()
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
-    spelling = cells.Spelling(decimal, cells.MISSING_TEXT | {text.strip().lower() for text in _listed(missing)})
+    spelling = cells.Spelling(
+        decimal, cells.MISSING_TEXT | {text.strip().lower() for text in _listed(missing)}
+    )
     wanted = None if columns is None else _listed(columns)
     request = Request(sheet, encoding, delimiter, header_row, skip_footer, wanted, spelling)
     try:
@@ -77,7 +78,9 @@ def read(
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {os.fspath(path)}: {reason}.") from error
     if suffix not in _TEXT + _EXCEL:
-        _blank_missing(frame, spelling.missing)
+        _tidy_text(frame, spelling.missing)
+    if missing:
+        _blank_codes(frame, spelling.missing - cells.MISSING_TEXT)
     frame.attrs = {
         key: {name: value for name, value in frame.attrs.get(key, {}).items() if value and name in frame}
         for key in ("labels", "codes")
@@ -119,7 +122,7 @@ def _check(request: Request, suffix: str) -> None:
     if request.columns == []:
         raise InputError("The list of columns to read is empty.")
     try:
-        codecs.lookup(request.encoding or "utf-8")
+        "a".encode(request.encoding or "utf-8")
     except LookupError as error:
         raise InputError(f"There is no encoding {request.encoding!r}. Try cp1252 or utf-16.") from error
 
@@ -139,20 +142,23 @@ def _reader(suffix: str) -> Callable[[Path, Request], pd.DataFrame]:
     return reader
 
 
-def _blank_missing(frame: pd.DataFrame, missing: frozenset[str]) -> None:
-    """Tidy the text of a typed file, in place, and apply the caller's own missing values."""
-    extra = missing - cells.MISSING_TEXT
-    numbers = pd.to_numeric(pd.Series(sorted(extra), dtype=object), errors="coerce").dropna()
+def _tidy_text(frame: pd.DataFrame, missing: frozenset[str]) -> None:
+    """Give the text of a typed file, in place, the treatment that a CSV's has had."""
+    for name, column in frame.items():
+        if pd.api.types.infer_dtype(column) == "string":
+            text = pa.array(column, pa.large_string(), from_pandas=True)
+            frame[name] = cells.tidy(text, missing).to_pandas()
+
+
+def _blank_codes(frame: pd.DataFrame, missing: frozenset[str]) -> None:
+    """Make the caller's own missing values missing, in place, among numbers and labelled codes."""
+    numbers = set(pd.to_numeric(pd.Series(sorted(missing), dtype=object), errors="coerce").dropna())
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             codes = frame.attrs.get("codes", {}).get(name, {})
             for label in column.cat.categories:
-                if layout.cell_text(label).lower() in extra or codes.get(label) in numbers.to_numpy():
+                if outline.cell_text(label).lower() in missing or codes.get(label) in numbers:
                     frame[name] = frame[name].cat.remove_categories(label)
                     codes.pop(label, None)
-        elif pd.api.types.is_numeric_dtype(column):
-            if len(numbers):
-                frame[name] = column.mask(column.isin(numbers))
-        elif pd.api.types.infer_dtype(column) == "string":
-            text = pa.array(column, pa.large_string(), from_pandas=True)
-            frame[name] = cells.tidy(text, missing).to_pandas()
+        elif column.dtype.kind in "iuf":
+            frame[name] = column.mask(column.isin(numbers))

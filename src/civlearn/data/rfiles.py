@@ -10,9 +10,9 @@ import pandas as pd
 from rdata.conversion import SimpleConverter, convert_attrs
 from rdata.parser import RObject, RObjectType, parse_data
 
-from civlearn.data import layout
+from civlearn.data import outline
 from civlearn.data.labelled import apply_labels
-from civlearn.data.layout import Request
+from civlearn.data.outline import Request
 from civlearn.errors import InputError
 
 
@@ -26,7 +26,7 @@ def read_r(path: Path, request: Request) -> pd.DataFrame:
             encoding = request.encoding or parsed.extra.encoding or "utf-8"
             converter = SimpleConverter({}, default_encoding=encoding)
             frames = _data_frames(parsed.object, path.stem, converter)
-            name = layout.choose_table(list(frames), request.sheet, "data frame")
+            name = outline.choose_table(list(frames), request.sheet, "data frame")
             return _convert(frames[name], converter, request)
     except InputError:
         raise
@@ -49,10 +49,10 @@ def _data_frames(root: RObject, default_name: str, converter: SimpleConverter) -
 
 def _convert(table: RObject, converter: SimpleConverter, request: Request) -> pd.DataFrame:
     """Column by column, since rdata's own frames drop labels, date classes and repeated names."""
-    names = layout.unique_names(_texts(convert_attrs(table, converter.convert)["names"]))
+    names = outline.unique_names(_texts(convert_attrs(table, converter.convert)["names"]))
     stored = dict(zip(names, table.value, strict=True))
     columns, labels, codes = {}, {}, {}
-    for name in layout.chosen(names, request.columns):
+    for name in outline.chosen(names, request.columns):
         attributes = convert_attrs(stored[name], converter.convert)
         values = converter.convert(stored[name])
         if stored[name].info.type is RObjectType.VEC or np.size(values) != len(values):

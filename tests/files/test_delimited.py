@@ -1,0 +1,215 @@
+import csv
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from civlearn import InputError
+from civlearn.data.read import read
+
+PLAIN = "wage,educ,city\n1200.5,12,Zürich\n-3.25,16,None\n,9,New York\n"
+CLEAN = pd.DataFrame(
+    {"wage": [1200.5, -3.25, np.nan], "educ": [12, 16, 9], "city": ["Zürich", "None", "New York"]}
+)
+EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read_text(tmp_path):
+    def save_and_read(text, saved_as="utf-8", **options):
+        path = tmp_path / "study.csv"
+        path.write_bytes(text.encode(saved_as))
+        return read(path, **options)
+
+    return save_and_read
+
+
+SAME_TABLE = {
+    "plain": PLAIN,
+    "byte-order mark": "\ufeff" + PLAIN,
+    "Windows line ends": PLAIN.replace("\n", "\r\n"),
+    "old Mac line ends": PLAIN.replace("\n", "\r"),
+    "no last line end": PLAIN.rstrip(),
+    "tabs": PLAIN.replace(",", "\t"),
+    "decimal commas": EUROPEAN,
+    "European thousands": EUROPEAN.replace("1200", "1.200"),
+    "quoted thousands": PLAIN.replace("1200.5", '"1,200.5"'),
+    "currency": PLAIN.replace("1200.5", "$1200.50").replace("-3.25", "\u2212$3.25"),
+    "Excel's sep line": "sep=;\n" + EUROPEAN,
+    "title": "Wages in 1976\n\n" + PLAIN,
+    "title and Windows line ends": ("\nWages\n\n" + PLAIN).replace("\n", "\r\n"),
+    "padded title": "Wages,,\n,,\n" + PLAIN,
+    "units": PLAIN.replace("city\n", "city\ncents,years,\n"),
+    "remark below": PLAIN + "\nSource: the census\n",
+    "blank rows": PLAIN.replace("None\n", "None\n\n,,\n   \n") + ",,\n",
+    "stray spaces": PLAIN.replace(",", " , "),
+    "space before a quote": PLAIN.replace(",None", ', "None"'),
+    "trailing delimiters": PLAIN.replace("\n", ",\n"),
+    "trailing delimiters below the header": PLAIN.replace("\n", ",\n").replace("city,", "city"),
+    "separate accents": PLAIN.replace("ü", "u\u0308"),
+    **{f"missing as {text}": PLAIN.replace("\n,9", f"\n{text},9") for text in ["NA", ".", " n/a ", "NaN"]},
+}
+
+
+@pytest.mark.parametrize("text", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_a_file_as_people_save_it_gives_the_clean_table(read_text, text):
+    pd.testing.assert_frame_equal(read_text(text), CLEAN)
+
+
+def test_whatever_is_left_out_is_noted(read_text):
+    notes = read_text("Wages\n" + SAME_TABLE["units"] + "Source: the census\n").attrs["notes"]
+    assert [note.split(": ", 1)[1] for note in notes] == ["'Wages'.", "'cents'.", "'Source: the census'."]
+    assert read_text(PLAIN).attrs["notes"] == []
+
+
+@pytest.mark.parametrize("name", ["a[1]*?.csv", 'it\'s "x".TSV', "study.csv.gz", "year=2020.csv"])
+def test_a_path_is_only_a_path(tmp_path, name):
+    (tmp_path / "a1.csv").write_text("other\n1\n")
+    (tmp_path / name).write_bytes(gzip.compress(PLAIN.encode()) if name.endswith("gz") else PLAIN.encode())
+    pd.testing.assert_frame_equal(read(tmp_path / name), CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_asked_for_and_then_read(read_text, encoding):
+    with pytest.raises(InputError, match=f"--encoding {encoding}"):
+        read_text(PLAIN, encoding)
+    pd.testing.assert_frame_equal(read_text(PLAIN, encoding, encoding=encoding), CLEAN)
+
+
+def test_a_bad_byte_far_down_is_found(read_text):
+    with pytest.raises(InputError, match="--encoding"):
+        read_text("a,b\n" + "1,x\n" * 20_000 + "2,é\n", "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9,10\n1,2,3\n", "line 4 has 3"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2"),
+        ("a,b,c\n" + "1,2,3\n" * 3000 + "4,", "line 3002 has 2"),
+        ("id,wage\n1,2,5\n2,3,5\n", "line 2 has 3"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "line 2 has a quotation mark"),
+        ("a,b\n" + "1,x\n" * 500 + '1,"x\n2,y\n3,"z\n', "line 502 has a quotation mark"),
+        ("1.5,2\n3.5,4\n", "--header-row"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "--skip-footer 1"),
+        ("a;b\n1.234;1\n2.500;2\n", "'1.234'.*--decimal"),
+        ('a,b\n"1,234",1\n"2,500",2\n', "'1,234'.*--decimal"),
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+    ],
+    ids=range(12),
+)
+def test_a_doubtful_file_is_refused_with_its_cause(read_text, text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a;b\n1.234;1\n2.500;2\n", {"decimal": ","}, [1234, 2500]),
+        ("a;b\n1.234;1\n2.500;2\n", {"decimal": "."}, [1.234, 2.5]),
+        ("a;b\n1.234;1,5\n2.500;2\n", {}, [1234, 2500]),
+        ("a;b\n1.234;1.5\n2.500;2\n", {}, [1.234, 2.5]),
+        ("a\tb\n1.234\t1,5\n2.500\t2\n", {"columns": ["A"]}, [1234, 2500]),
+        ("a,b\n1.234,1\n2.500,2\n", {}, [1.234, 2.5]),
+        ("b,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 1}, [1, 2]),
+        ("b,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 0}, [1, 2, 3]),
+        ("year,2024\na,b\n1,2\n", {"header_row": 2}, [1]),
+        ("a b\n1  2\n3 4\n", {"delimiter": " "}, [1, 3]),
+        ("a,b\n1,x\n-99,y\n?,z\n", {"missing": ["-99", "?"]}, [1, np.nan, np.nan]),
+        ("a\n1\n2\n", {}, [1, 2]),
+        ("a,b\n12%,1\n7.5 %,2\n", {}, [12, 7.5]),
+        ("a,b\n1,2\nNA,NA\n", {}, [1, np.nan]),
+    ],
+)
+def test_the_file_or_an_option_settles_the_numbers(read_text, text, options, expected):
+    np.testing.assert_array_equal(read_text(text, **options)["a"], expected)
+
+
+def test_types_come_from_every_row(read_text):
+    frame = read_text("a,b\n" + "1,2\n" * 30_000 + "1.5,about 3\n")
+    assert frame["a"].iloc[-1] == 1.5
+    assert frame["b"].iloc[[0, -1]].tolist() == ["2", "about 3"]
+
+
+def test_numbers_beside_a_stray_word_are_still_recognisable(read_text):
+    assert read_text("a;b\n1,5;1\n1.000,25;2\nrefused;3\n")["a"].tolist() == ["1.5", "1000.25", "refused"]
+
+
+def test_two_currencies_are_not_one_scale(read_text):
+    assert read_text("a,b\n$5,1\n€6,2\n")["a"].tolist() == ["$5", "€6"]
+
+
+def test_long_identifiers_stay_distinct(read_text):
+    frame = read_text(f"a,b,c\n{2**60},{10**20},{2**60}\n{2**60 + 1},{10**20 + 1},{2**60 + 1}\n1,1,\n")
+    assert frame.nunique().tolist() == [3, 3, 2]
+
+
+def test_comment_marks_and_apostrophes_are_data(read_text):
+    assert read_text("a,b\n#1,2\n'x,3\ny',4\n")["a"].tolist() == ["#1", "'x", "y'"]
+
+
+def test_a_sparse_last_row_is_data(read_text):
+    assert len(read_text("city,a,b\nNew York,1,2\nParis,3,4\nNew York,,\n")) == 3
+
+
+def test_a_blank_name_does_not_make_a_text_row_the_header(read_text):
+    frame = read_text("a,,c,d\nx,y,z,u\nx,w,z,u\nx,NA,z,u\n")
+    assert list(frame) == ["a", "Unnamed: 1", "c", "d"]
+    assert len(frame) == 3
+
+
+def test_names_are_stripped_and_unique(read_text):
+    assert list(read_text(", a ,a,a.1\n1,2,3,4\n")) == ["Unnamed: 0", "a", "a.2", "a.1"]
+    assert list(read_text(",a\n0,2.5\n1,3\n")) == ["Unnamed: 0", "a"]
+    assert list(read_text("id,2019,2020\n7,1,2\n")) == ["id", "2019", "2020"]
+
+
+def test_row_names_from_write_table_get_a_column(read_text):
+    frame = read_text('"a"\t"b"\n"1"\t5\t6\n"2"\t7\t8\n')
+    assert frame.to_dict("list") == {"Unnamed: 0": [1, 2], "a": [5, 7], "b": [6, 8]}
+
+
+def test_only_iso_dates_are_dates(read_text):
+    frame = read_text("a,b,c\n2024-02-01,01/02/2024,1\nNA,03/02/2024,2\n")
+    assert frame["a"][0] == pd.Timestamp(2024, 2, 1)
+    assert frame["b"][0] == "01/02/2024"
+
+
+def test_a_cut_archive_is_refused(tmp_path):
+    path = tmp_path / "cut.csv.gz"
+    path.write_bytes(gzip.compress(("a,b\n" + "".join(f"{n},1\n" for n in range(50_000))).encode())[:-900])
+    with pytest.raises(InputError, match=r"cut\.csv\.gz"):
+        read(path)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.floats(allow_nan=False, allow_infinity=False),
+            st.integers(-(10**12), 10**12),
+            st.text("ab ,;\t|\"'\n#é", max_size=8).map(lambda text: f"x{text}x"),
+        ),
+        min_size=1,
+        max_size=12,
+    ),
+    delimiter=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+)
+def test_any_written_table_comes_back_exactly(tmp_path_factory, rows, delimiter, decimal):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        cells = [(repr(real).replace(".", decimal), whole, text) for real, whole, text in rows]
+        csv.writer(file, delimiter=delimiter).writerows([("real", "whole", "text"), *cells])
+    assert list(read(path, delimiter=delimiter, decimal=decimal).itertuples(index=False, name=None)) == rows
+    # Left to itself the reader may ask for an option, but must not give another table.
+    try:
+        detected = read(path, decimal=decimal)
+    except InputError:
+        return
+    assert list(detected.itertuples(index=False, name=None)) == rows
