@@ -41,6 +41,7 @@ SAME_TABLE = {
     "Excel's sep line": "sep=;\n" + EUROPEAN,
     "title": "Wages in 1976\n\n" + PLAIN,
     "title and Windows line ends": ("\nWages\n\n" + PLAIN).replace("\n", "\r\n"),
+    "title with a year": "Wages, 1976\n" + PLAIN,
     "padded title": "Wages,,\n,,\n" + PLAIN,
     "units": PLAIN.replace("city\n", "city\ncents,years,\n"),
     "remark below": PLAIN + "\nSource: the census\n",

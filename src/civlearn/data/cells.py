@@ -53,7 +53,7 @@ def tidy(text: pa.ChunkedArray, missing: frozenset[str]) -> pa.ChunkedArray:
 
 def marks_in_use(columns: Iterable[pa.ChunkedArray]) -> set[str]:
     """The decimal marks that the first rows of a file's numeric columns prove."""
-    heads = (tidy(column[:_HEAD], MISSING_TEXT).drop_null() for column in columns)
+    heads = (tidy(column[:_HEAD].combine_chunks(), MISSING_TEXT).drop_null() for column in columns)
     return {mark for head in heads if (mark := _proven_mark(head)) and _mostly_numbers(head)}
 
 
@@ -93,6 +93,8 @@ def _mostly_numbers(text: pa.ChunkedArray) -> bool:
 
 def _proven_mark(text: pa.ChunkedArray) -> str | None:
     """The mark that more cells need: 1.5 needs a point and 1,5 a comma, but 1.234 could have either."""
+    if not pc.any(pc.match_substring_regex(text, "[.,]")).as_py():
+        return None
     point, comma = (pc.sum(_fits(text, mark), min_count=0).as_py() for mark in ".,")
     return None if point == comma else "." if point > comma else ","
 

@@ -21,6 +21,7 @@ from civlearn.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _BATCH_ROWS = 2000
+_SNIFFED_LINES = 60
 
 
 def read_delimited(path: Path, request: Request) -> pd.DataFrame:
@@ -62,7 +63,7 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def _sniff_delimiter(path: Path, encoding: str | None) -> str:
-    lines = [line.rstrip("\r\n") for line in islice(_lines(path, encoding), HEAD_ROWS)]
+    lines = [line.rstrip("\r\n") for line in islice(_lines(path, encoding), _SNIFFED_LINES)]
     sample = "\n".join(line for line in lines if any(mark in line for mark in _DELIMITERS))
     try:
         return csv.Sniffer().sniff(sample, _DELIMITERS).delimiter

@@ -90,6 +90,10 @@ def find_header(rows: Sequence[Row], header_row: int | None) -> int:
     if not width:
         raise InputError("It is empty.")
     wide = [place for place, row in enumerate(rows) if 2 * len(filled(row)) > width]
+    if len(wide) > 2:
+        first, second = (filled(rows[place]) for place in wide[:2])
+        if any(map(_NUMBER.match, first)) and len(second) > len(first) and not any(map(_is_value, second)):
+            wide = wide[1:]  # A title such as "Survey, 1976" above a narrow table.
     first_data = next((place for place in wide if any(map(_is_value, filled(rows[place])))), None)
     if first_data is None:
         return wide[0]
