@@ -9,6 +9,11 @@ def is_binary(values: np.ndarray) -> bool:
     return bool(np.all((values == 0) | (values == 1)))
 
 
+def require_binary_treatment(w: np.ndarray, method: str) -> None:
+    if not is_binary(w):
+        raise InputError(f"{method} needs a binary treatment.")
+
+
 def padded_width(width: int) -> int:
     """The bucket that holds `width` columns. Tables in one bucket share one compiled program."""
     step = max(16, 2 ** (width - 1).bit_length() // 4)
@@ -32,6 +37,7 @@ class RowSampler:
 
     def __init__(self, rows: np.ndarray, weights: np.ndarray | None = None) -> None:
         self.rows = rows
+        self._weights = weights
         self._cumulative = None if weights is None else np.cumsum(weights[rows], dtype=np.float64)
         if len(rows) == 0 or (self._cumulative is not None and not self._cumulative[-1] > 0):
             raise InputError("A network has no rows with a positive weight to train on.")
@@ -41,3 +47,9 @@ class RowSampler:
             return self.rows[rng.integers(len(self.rows), size=shape)]
         points = rng.random(shape) * self._cumulative[-1]
         return self.rows[np.searchsorted(self._cumulative, points, side="right")]
+
+    def subset(self, rng: np.random.Generator, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """At most `limit` rows that stand for them all, and their weights."""
+        if len(self.rows) > limit:
+            return self.draw(rng, (limit,)), np.ones(limit)
+        return self.rows, np.ones(len(self.rows)) if self._weights is None else self._weights[self.rows]

@@ -9,10 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from civlearn.neural.batches import padded_width
-from civlearn.neural.network import elu
+from civlearn.neural.network import bounded_log_scale, elu
 
-# Bounded scales keep a column that can be predicted exactly from driving the loss to minus infinity.
-LOG_SCALE_LIMIT = 4.0
 _LOGIT_LIMIT = 30.0
 
 # ELU's slope follows from its value, which spares the backward pass an exponential and a stored input.
@@ -28,7 +26,7 @@ class Gaussian(NamedTuple):
 
     @classmethod
     def from_outputs(cls, mean: Array, raw_scale: Array) -> "Gaussian":
-        return cls(mean, LOG_SCALE_LIMIT * jnp.tanh(raw_scale / LOG_SCALE_LIMIT))
+        return cls(mean, bounded_log_scale(raw_scale))
 
     def sample(self, noise: Array) -> Array:
         return self.mean + jnp.exp(self.log_scale) * noise
@@ -51,6 +49,13 @@ def target_nll(outputs: Float[Array, "parameters rows"], value: Array) -> Float[
     if len(outputs) == 1:
         return jax.nn.softplus(outputs[0]) - value * outputs[0]
     return Gaussian.from_outputs(*jnp.unstack(outputs)).nll(value)
+
+
+def mixture_nll(outputs: Float[Array, "3*components rows"], value: Array) -> Float[Array, " rows"]:
+    """A mixture of Gaussians, given its components' logits, means and raw scales."""
+    logits, means, raw_scales = jnp.split(outputs, 3)
+    joint = logits - Gaussian.from_outputs(means, raw_scales).nll(value)
+    return jax.nn.logsumexp(logits, axis=0) - jax.nn.logsumexp(joint, axis=0)
 
 
 def column_types(groups: np.ndarray, width: int) -> dict[str, np.ndarray]:

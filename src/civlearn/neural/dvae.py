@@ -11,9 +11,11 @@ from jaxtyping import Array, Float
 from civlearn.neural.batches import RowSampler, gather, gaussian_noise, is_binary, padded_width
 from civlearn.neural.densities import Gaussian, activation, column_types, covariate_nll, target_nll
 from civlearn.neural.fitted import Encoders
-from civlearn.neural.network import Network, new_network
+from civlearn.neural.network import Network, linear_network, new_network
 from civlearn.neural.settings import NetworkSettings
-from civlearn.neural.training import Batch, Model, train
+from civlearn.neural.training import Batch, Model, Trained, train
+
+_OVERLAP_ROWS = 50_000
 
 
 class LossTerms(NamedTuple):
@@ -35,6 +37,7 @@ class Dvae(Model):
     outcome_head: Network  # q(Y | W, C, F), stacked: a network for each parameter, and each arm if `arms`
     sizes: tuple[int, int, int] = eqx.field(static=True)
     arms: bool = eqx.field(static=True)
+    learned_prior: bool = eqx.field(static=True)  # False gives C the standard prior, as in TEDVAE
 
     def terms(self, batch: Batch) -> LossTerms:
         x, visible, w = batch["x"].T, batch["visible"].T, batch["w"]
@@ -50,7 +53,7 @@ class Dvae(Model):
         return LossTerms(
             reconstruction=covariate_nll(decoded, x, batch["continuous"], batch["dummies"]),
             kl_s=q_s.kl().sum(axis=0),
-            kl_c=q_c.kl(prior_c).sum(axis=0),
+            kl_c=q_c.kl(prior_c if self.learned_prior else None).sum(axis=0),
             kl_f=q_f.kl().sum(axis=0),
             treatment=target_nll(self.treatment_head(latent[: s_size + c_size]), w),
             outcome=target_nll(self._outcome_parameters(w, latent[s_size:]), batch["y"]),
@@ -69,7 +72,13 @@ class Dvae(Model):
 
 
 def new_dvae(
-    rng: np.random.Generator, settings: NetworkSettings, columns: int, *, binary_w: bool, binary_y: bool
+    rng: np.random.Generator,
+    settings: NetworkSettings,
+    columns: int,
+    *,
+    binary_w: bool,
+    binary_y: bool,
+    learned_prior: bool = True,
 ) -> Dvae:
     """An untrained model for inputs of `padded_width(columns)` columns."""
     s, c, f = sizes = (settings.s_size, settings.c_size, settings.f_size)
@@ -97,6 +106,46 @@ def new_dvae(
         ),
         sizes=sizes,
         arms=arms,
+        learned_prior=learned_prior,
+    )
+
+
+def train_dvae(
+    x: np.ndarray,
+    visible: np.ndarray,
+    groups: np.ndarray,
+    w: np.ndarray,
+    y: np.ndarray,
+    samplers: Sequence[RowSampler],
+    *,
+    settings: NetworkSettings,
+    rng: np.random.Generator,
+    learned_prior: bool = True,
+) -> Trained[Dvae]:
+    """One whole model, decoder and heads included, for each sampler."""
+    columns = max(x.shape[1], visible.shape[1])
+    width = padded_width(columns)
+    kinds = {"binary_w": is_binary(w), "binary_y": is_binary(y), "learned_prior": learned_prior}
+    models = [new_dvae(rng, settings, columns, **kinds) for _ in samplers]
+
+    def make_batch(rows: np.ndarray) -> Batch:
+        return {
+            "x": gather(x, rows, width),
+            "visible": gather(visible, rows, width),
+            "w": w[rows].astype(np.float32),
+            "y": y[rows].astype(np.float32),
+            "noise": gaussian_noise(rng, rows, sum(models[0].sizes)),
+        }
+
+    head_weights = {"alpha": np.float32(settings.alpha), "beta": np.float32(settings.beta)}
+    return train(
+        models,
+        samplers,
+        make_batch,
+        schedule=settings,
+        rng=rng,
+        description="Learning the representation",
+        constants={**column_types(groups, width), **head_weights},
     )
 
 
@@ -119,37 +168,23 @@ def fit_dvae(
     """
     rng = np.random.default_rng(seed)
     gate = x if visible is None else visible
-    columns = max(x.shape[1], gate.shape[1])
-    width = padded_width(columns)
     samplers = [RowSampler(rows, weights) for rows in ([np.arange(len(x))] if members is None else members)]
-    binary_w, binary_y = is_binary(w), is_binary(y)
-    models = [new_dvae(rng, settings, columns, binary_w=binary_w, binary_y=binary_y) for _ in samplers]
+    trained = train_dvae(x, gate, groups, w, y, samplers, settings=settings, rng=rng)
+    fitted = []
+    for model, sampler, curve in zip(trained.models, samplers, trained.curves, strict=True):
+        s = model.encoders.unstack(0).trim(x.shape[1], settings.s_size)
+        c = model.encoders.unstack(1).trim(gate.shape[1], settings.c_size)
+        f = model.encoders.unstack(2).trim(gate.shape[1], settings.f_size)
+        overlap = np.zeros((gate.shape[1] + 1, settings.s_size))
+        if visible is not None:
+            rows, row_weights = sampler.subset(rng, _OVERLAP_ROWS)
+            overlap = _regress(s.predict(x[rows]), visible[rows], row_weights)
+        fitted.append(Encoders(s, c, f, linear_network(overlap[1:].T, overlap[0]), curve))
+    return tuple(fitted)
 
-    def make_batch(rows: np.ndarray) -> Batch:
-        return {
-            "x": gather(x, rows, width),
-            "visible": gather(gate, rows, width),
-            "w": w[rows].astype(np.float32),
-            "y": y[rows].astype(np.float32),
-            "noise": gaussian_noise(rng, rows, sum(models[0].sizes)),
-        }
 
-    head_weights = {"alpha": np.float32(settings.alpha), "beta": np.float32(settings.beta)}
-    trained, curves = train(
-        models,
-        samplers,
-        make_batch,
-        schedule=settings,
-        rng=rng,
-        description="Learning the instrument",
-        constants={**column_types(groups, width), **head_weights},
-    )
-    return tuple(
-        Encoders(
-            s=model.encoders.unstack(0).trim(x.shape[1], settings.s_size),
-            c=model.encoders.unstack(1).trim(gate.shape[1], settings.c_size),
-            f=model.encoders.unstack(2).trim(gate.shape[1], settings.f_size),
-            losses=curve,
-        )
-        for model, curve in zip(trained, curves, strict=True)
-    )
+def _regress(targets: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted least-squares coefficients, the intercept first."""
+    design = np.column_stack([np.ones(len(inputs)), inputs])
+    weighted = design.T * weights
+    return np.linalg.lstsq(weighted @ design, weighted @ targets, rcond=1e-10)[0]

@@ -6,7 +6,6 @@ is the contiguous one. Leading axes stack networks of one shape, which then comp
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,21 @@ import numpy as np
 Tensor = Any  # a NumPy or a JAX array
 
 _BLOCK_ROWS = 2048  # keeps a block's hidden layers in the processor's cache
+_LOG_SCALE_LIMIT = 4.0
 
 
 def elu(x: Tensor) -> Tensor:
     xp = x.__array_namespace__()
     return xp.maximum(x, xp.exp(xp.minimum(x, 0.0)) - 1.0)
+
+
+def sigmoid(logit: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+def bounded_log_scale(raw: Tensor) -> Tensor:
+    """The bound keeps a column that can be predicted exactly from driving the loss to minus infinity."""
+    return _LOG_SCALE_LIMIT * raw.__array_namespace__().tanh(raw / _LOG_SCALE_LIMIT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +72,10 @@ class Network:
         )
 
 
+def linear_network(weight: np.ndarray, bias: np.ndarray) -> Network:
+    return Network((weight.astype(np.float32),), (bias.astype(np.float32)[:, None],), ())
+
+
 def new_network(
     rng: np.random.Generator,
     inputs: int,
@@ -84,7 +97,7 @@ def new_network(
     # Small outputs start every distribution near the standard one, and a shortcut's network near linear.
     gains = [1.0] * len(hidden) + [0.1 if shortcut and hidden else 0.3]
     return Network(
-        tuple(matrix(*pair, *rest) for pair, *rest in zip(pairwise(widths), fans, gains, strict=True)),
+        tuple(map(matrix, widths[:-1], widths[1:], fans, gains)),
         tuple(np.zeros((*stack, width, 1), np.float32) for width in widths[1:]),
         (matrix(widths[0], outputs, inputs, 0.3),) if shortcut and hidden else (),
     )

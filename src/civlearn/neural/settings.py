@@ -30,7 +30,7 @@ class Schedule:
     batch_size: int = 128
     learning_rate: float = 0.01
     final_rate_share: float = 0.05  # the rate decays geometrically to this share of its start
-    weight_decay: float = 0.1
+    weight_decay: float = 0.4
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -63,8 +63,30 @@ class NetworkSettings(Schedule):
     # A linear outcome head makes the encoders do the bending, so that C and F serve a linear estimator.
     outcome_depth: int = 0
     shortcuts: bool = True  # a linear path beside each network's hidden layers
-    alpha: float = 30.0  # weight of the treatment head
+    alpha: float = 60.0  # weight of the treatment head
     beta: float = 30.0  # weight of the outcome head
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepIVSettings(Schedule):
+    """The shape and schedule that DeepIV's two stages share."""
+
+    layers: tuple[int, ...] = (32, 32)
+    components: int = 3  # of the mixture that models a continuous treatment
+    shortcuts: bool = True
+    control_variate: bool = True  # let the first stage's residual absorb noise in the outcome
+    tuned: bool = True  # choose each stage's weight decay on held-out rows, then average several networks
+    min_steps: int = 500
+    max_steps: int = 1000
+    learning_rate: float = 0.02
+    final_rate_share: float = 0.02
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.layers, tuple | list):
+            raise InputError(f"The network setting layers must be a tuple of widths, not {self.layers!r}.")
+        widths = tuple(_check_number("layers", width, whole=True) for width in self.layers)
+        object.__setattr__(self, "layers", widths)
 
 
 GATED = NetworkSettings()
@@ -86,4 +108,18 @@ PAPER = NetworkSettings(
     learning_rate=1e-3,
     final_rate_share=0.01,
     weight_decay=1e-4,
+)
+
+DEEPIV = DeepIVSettings()
+PAPER_DEEPIV = DeepIVSettings(
+    layers=(128, 64, 32),
+    components=10,
+    shortcuts=False,
+    control_variate=False,
+    tuned=False,
+    epochs=20,
+    max_steps=2000,
+    batch_size=256,
+    learning_rate=0.005,
+    weight_decay=0.05,
 )

@@ -8,8 +8,9 @@ Python regains control between chunks to show progress and to hear Ctrl-C.
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import equinox as eqx
 import jax
@@ -28,7 +29,6 @@ from civlearn.progress import progress
 CHUNK_STEPS = 25
 _CURVE_POINTS = 100
 _OPTIMISER = optax.chain(optax.clip(10.0), optax.scale_by_adam(b2=0.99))
-_COMPILER_OPTIONS: dict[str, Any] = {}
 
 jax.tree_util.register_dataclass(Network, ["weights", "biases", "shortcuts"], [])
 
@@ -36,7 +36,7 @@ Batch = dict[str, Tensor]
 
 
 class Model(eqx.Module):
-    """Something to train. Its arrays are its parameters; its static fields select the program."""
+    """Something to train. Its networks are its parameters; its static fields select the program."""
 
     @abstractmethod
     def loss(self, batch: Batch) -> Float[Array, " rows"]:
@@ -44,6 +44,13 @@ class Model(eqx.Module):
 
 
 M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Trained(Generic[M]):
+    models: list[M]
+    curves: Float[np.ndarray, "models points"]  # the training loss, averaged over equal stretches
+    held_out_losses: Float[np.ndarray, " models"]  # empty if no rows were held out
 
 
 def train(
@@ -55,37 +62,61 @@ def train(
     rng: np.random.Generator,
     description: str,
     constants: Batch | None = None,
-) -> tuple[list[M], np.ndarray]:
-    """Train each model on its sampler's rows; return them and their loss curves, (models, points).
+    weight_decays: Sequence[float] | None = None,
+    held_out: RowSampler | None = None,
+) -> Trained[M]:
+    """Train each model on its sampler's rows, then score them all on the same draws from `held_out`.
 
     `make_batch` maps row numbers (steps, models, batch) to arrays that lead with (steps, models).
     A model's `loss` receives one step's slice of those, together with `constants`.
+    `weight_decays` has one value a model, to replace the schedule's.
     """
     layout = _layout(models[0])
-    parameters = np.stack([np.concatenate(jax.tree.leaves(model), axis=None) for model in models])
+    parameters = np.stack([_flatten(model) for model in models])
     moments = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), jax.eval_shape(_OPTIMISER.init, parameters))
     state = (parameters, moments)
+    decays = np.outer(weight_decays or [schedule.weight_decay] * len(models), _decay_mask(models[0]))
+    fixed = jax.device_put((decays.astype(np.float32), constants or {}))
+
+    def run(state: Any, rates: np.ndarray, batches: Batch) -> Any:
+        arguments = (state, (rates.astype(np.float32), batches), fixed)
+        return _compile(layout, _layout(arguments))(*arguments)
 
     chunks = math.ceil(schedule.steps(max(len(sampler.rows) for sampler in samplers)) / CHUNK_STEPS)
-    decay = schedule.final_rate_share ** np.linspace(0, 1, chunks * CHUNK_STEPS)
-    rates = (schedule.learning_rate * decay).astype(np.float32).reshape(chunks, CHUNK_STEPS)
-    fixed = (np.float32(schedule.weight_decay), constants or {})
-
+    rates = schedule.learning_rate * schedule.final_rate_share ** np.linspace(0, 1, chunks * CHUNK_STEPS)
+    shape = (CHUNK_STEPS, schedule.batch_size)
     losses: list[Tensor] = []
     with progress(description, chunks) as advance:
-        for chunk_rates in rates:
-            rows = [sampler.draw(rng, (CHUNK_STEPS, schedule.batch_size)) for sampler in samplers]
-            arguments = (state, (chunk_rates, make_batch(np.stack(rows, axis=1))), fixed)
-            # Waiting for the last chunk only now let it run while this one's batches were drawn.
+        for chunk_rates in np.split(rates, chunks):
+            batches = make_batch(np.stack([sampler.draw(rng, shape) for sampler in samplers], axis=1))
+            # Waiting for the last chunk only now let it run while these batches were drawn.
             _check_finite(losses[-1:])
-            state, chunk_losses = _compile(layout, _layout(arguments))(*arguments)
+            state, chunk_losses = run(state, chunk_rates, batches)
             losses.append(chunk_losses)
             advance(1)
         _check_finite([losses[-1], state[0]])
 
-    stretches = np.array_split(np.concatenate(losses), min(_CURVE_POINTS, rates.size))
+    held_out_losses = np.empty(0)
+    if held_out is not None:
+        # Steps at a rate of zero score the models without a second program.
+        batches = make_batch(held_out.draw(rng, shape)[:, None])
+        repeated = {name: np.repeat(array, len(models), axis=1) for name, array in batches.items()}
+        held_out_losses = np.asarray(run(state, np.zeros(CHUNK_STEPS), repeated)[1]).mean(axis=0)
+        _check_finite([held_out_losses])
+
+    stretches = np.array_split(np.concatenate(losses), min(_CURVE_POINTS, len(rates)))
     curves = np.stack([stretch.mean(axis=0) for stretch in stretches], axis=1)
-    return [_unflatten(vector, layout) for vector in np.array(state[0])], curves
+    return Trained([_unflatten(vector, layout) for vector in np.array(state[0])], curves, held_out_losses)
+
+
+def _decay_mask(model: Model) -> np.ndarray:
+    """1 for the weights on a path through hidden layers. Sparing the rest shrinks toward a linear fit."""
+
+    def mark(network: Network) -> Network:
+        zeros = jax.tree.map(np.zeros_like, network)
+        return replace(zeros, weights=tuple(weight + (len(zeros.weights) > 1) for weight in zeros.weights))
+
+    return _flatten(jax.tree.map(mark, model, is_leaf=lambda node: isinstance(node, Network)))
 
 
 _Layout = tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]
@@ -94,6 +125,10 @@ _Layout = tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]
 def _layout(tree: Any) -> _Layout:
     leaves, structure = jax.tree.flatten(tree)
     return structure, tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
+
+
+def _flatten(model: Model) -> np.ndarray:
+    return np.concatenate(jax.tree.leaves(model), axis=None)
 
 
 def _unflatten(vector: Tensor, layout: _Layout) -> Any:
@@ -115,19 +150,22 @@ def _compile(model_layout: _Layout, argument_layout: _Layout) -> Callable[..., A
     """The program for one chunk. The optimiser sees one flat vector a model, which compiles far faster."""
 
     def train_chunk(state: Any, steps: Any, fixed: Any) -> Any:
-        weight_decay, constants = fixed
+        decays, constants = fixed
 
         def loss(vector: Array, batch: Batch) -> Array:
             return jnp.mean(_unflatten(vector, model_layout).loss(batch | constants))
 
         def step(state: Any, inputs: Any) -> Any:
             (parameters, moments), (rate, batches) = state, inputs
-            losses, gradients = jax.vmap(jax.value_and_grad(loss))(parameters, batches)
+            # On a CPU a loop over the models beats vmap, whose extra axis slows the matrix products.
+            losses, gradients = jax.lax.map(
+                lambda pair: jax.value_and_grad(loss)(*pair), (parameters, batches)
+            )
             direction, moments = _OPTIMISER.update(gradients, moments)
-            return (parameters - rate * (direction + weight_decay * parameters), moments), losses
+            return (parameters - rate * (direction + decays * parameters), moments), losses
 
         return jax.lax.scan(step, state, steps)
 
     structure, leaves = argument_layout
     with persistent_cache():
-        return jax.jit(train_chunk).lower(*structure.unflatten(leaves)).compile(_COMPILER_OPTIONS)
+        return jax.jit(train_chunk).lower(*structure.unflatten(leaves)).compile()
