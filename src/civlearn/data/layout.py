@@ -1,151 +1,144 @@
-"""Find the table in a file that people have typed around: its header, its names and its last row."""
+"""How columns become the design matrix, recorded so that new rows are encoded the same way."""
 
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from civlearn.data.cells import MISSING_TEXT, NUMBER_PATTERNS, Spelling
-from civlearn.errors import InputError, unknown_name
+import numpy as np
+import pandas as pd
 
-HEAD_ROWS = 100
-_NUMBER = re.compile("|".join(NUMBER_PATTERNS.values()))
-_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+from civlearn.arrays import Flags, Floats, Ints
+from civlearn.data.table import as_frame, find_name, fold
+from civlearn.data.values import Values, parse
+from civlearn.errors import InputError
 
-Row = Sequence[object]
+MAX_LEVELS = 1_000
+MAX_WIDTH = 3_000
 
 
 @dataclass(frozen=True)
-class Request:
-    """The options of `read`, checked."""
+class Feature:
+    """One column of the design matrix, with mean 0 and variance 1 on the fitted rows."""
 
-    sheet: str | int | None
-    encoding: str | None
-    delimiter: str | None
-    header_row: int | None
-    skip_footer: int | None
-    columns: Sequence[str] | None
-    spelling: Spelling
+    column: str
+    kind: str  # "number", "two_valued", "level" (a dummy) or "missing" (a flag)
+    center: float
+    scale: float
+    level: int = -1
 
 
-def unique_names(names: Iterable[object]) -> list[str]:
-    """Stripped names; as in pandas, a blank one is "Unnamed: 3" and a second "age" is "age.1"."""
-    given = [cell_text(name) or f"Unnamed: {place}" for place, name in enumerate(names)]
-    reserved, unique = set(given), dict[str, None]()
-    for name in given:
-        candidate, copy = name, 0
-        while candidate in unique or (copy and candidate in reserved):
-            copy += 1
-            candidate = f"{name}.{copy}"
-        unique[candidate] = None
-    return list(unique)
+@dataclass(frozen=True)
+class Layout:
+    features: tuple[Feature, ...]
+    levels: dict[str, tuple[str, ...]]  # of each category; the first is the reference
+    source_columns: tuple[str, ...]  # in the table's order, to read an array without names
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(feature.column for feature in self.features))
+
+    @cached_property
+    def owner(self) -> Ints:
+        """For each feature, the position of its column in `columns`."""
+        position = {column: index for index, column in enumerate(self.columns)}
+        return np.array([position[feature.column] for feature in self.features], dtype=int)
+
+    @property
+    def continuous(self) -> Flags:
+        return np.array([feature.kind == "number" for feature in self.features], dtype=bool)
+
+    def label(self, index: int) -> str:
+        feature = self.features[index]
+        if feature.kind == "level":
+            return f"{feature.column} = {self.levels[feature.column][feature.level]}"
+        return f"{feature.column} is missing" if feature.kind == "missing" else feature.column
+
+    def keeping(self, keep: Flags) -> "Layout":
+        return replace(self, features=tuple(f for f, kept in zip(self.features, keep, strict=True) if kept))
+
+    def fill(self, values: Mapping[str, Values], rows: int) -> Floats:
+        matrix = np.empty((rows, len(self.features)), order="F")
+        for target, feature in zip(matrix.T, self.features, strict=True):
+            numbers = values[feature.column].numbers
+            np.subtract(_raw(numbers, feature.kind, feature.level), feature.center, out=target)
+            target /= feature.scale
+            target[np.isnan(target)] = 0.0
+        return matrix
+
+    def encode(self, data: Any) -> tuple[Floats, pd.Index]:
+        """New rows as a design matrix, and their index."""
+        frame = as_frame(data)
+        if isinstance(data, np.ndarray | list) and not getattr(getattr(data, "dtype", None), "names", None):
+            frame = self._name_by_position(frame)
+        values = {column: self._values(frame, column) for column in self.columns}
+        return self.fill(values, len(frame)), frame.index
+
+    def _name_by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if frame.shape[1] == len(self.source_columns):
+            return frame.set_axis(self.source_columns, axis=1)
+        if not all(column.isdigit() for column in self.columns):
+            raise InputError(f"The array has {frame.shape[1]} columns; the model needs {len(self.source_columns)}.")
+        return frame
+
+    def _values(self, frame: pd.DataFrame, column: str) -> Values:
+        try:
+            cells = frame[find_name(column, frame.columns)]
+        except InputError as error:
+            raise InputError(f"The model needs the column {column!r}, which the new data lacks.") from error
+        if column in self.levels:
+            return recode(parse(cells, as_category=True), self.levels[column], column)
+        values = parse(cells)
+        if values.is_category:
+            raise InputError(f"Column {column!r} held numbers in the fit, but now holds {values.levels[0]!r}.")
+        return values
 
 
-def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> list[str]:
-    """The wanted names as the file spells them, in the file's order."""
-    if wanted is None:
-        return list(names)
-    known = {_folded(name) for name in names}
-    for name in wanted:
-        if _folded(name) not in known:
-            raise unknown_name("column", name, names)
-    keys = {_folded(name) for name in wanted}
-    return [name for name in names if _folded(name) in keys]
+def recode(values: Values, levels: tuple[str, ...], column: str) -> Values:
+    """Number a category's rows by their position in `levels`."""
+    position = {fold(level): index for index, level in enumerate(levels)}
+    codes = np.nan_to_num(values.numbers, nan=-1).astype(int)
+    numbers = np.array([position.get(fold(level), -1) for level in values.levels] + [np.nan])[codes]
+    if (numbers < 0).any():
+        unseen = values.levels[codes[np.argmax(numbers < 0)]]
+        known = ", ".join(map(repr, levels[:8])) + ", ..." * (len(levels) > 8)
+        raise InputError(f"Column {column!r} holds {unseen!r}, a category that the fit never saw ({known}).")
+    return Values(numbers, levels, is_category=True)
 
 
-def choose_table(names: Sequence[str], wanted: str | int | None, kind: str) -> str:
-    """One sheet of a workbook or data frame of an R file, by name or by position from 1."""
-    if not names:
-        raise InputError(f"It holds no {kind}.")
-    if wanted is None:
-        if len(names) > 1:
-            raise InputError(f"It holds the {kind}s {', '.join(map(repr, names))}. Choose one with --sheet.")
-        return names[0]
-    by_key = {str(place): name for place, name in enumerate(names, 1)}
-    by_key |= {_folded(name): name for name in names}
-    if wanted in names:
-        return str(wanted)
-    if _folded(str(wanted)) not in by_key:
-        raise unknown_name(kind, str(wanted), names)
-    return by_key[_folded(str(wanted))]
-
-
-def cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else str(cell).strip()
-
-
-def filled(row: Row) -> list[str]:
-    return [text for cell in row if (text := cell_text(cell))]
-
-
-def find_header(rows: Sequence[Row], header_row: int | None) -> int:
-    """The index of the row of names: the fullest row above the first row of data."""
-    if header_row is not None:
-        if header_row > len(rows) or not filled(rows[header_row - 1]):
-            raise InputError(f"Row {header_row} is empty, so --header-row cannot point to it.")
-        return header_row - 1
-    width = max((len(filled(row)) for row in rows), default=0)
-    if not width:
-        raise InputError("It is empty.")
-    wide = [place for place, row in enumerate(rows) if 2 * len(filled(row)) > width]
-    first_data = next((place for place in wide if any(map(_is_value, filled(rows[place])))), None)
-    if first_data is None:
-        return wide[0]
-    above = [place for place in range(first_data) if 2 * len(filled(rows[place])) >= width]
-    if above and (above[-1] in wide or not cell_text(rows[above[-1]][0])):
-        # The first cell does not count, because R and pandas leave it blank.
-        return max(above, key=lambda place: len(filled(rows[place][1:])))
-    _check_names(filled(rows[first_data]), first_data)
-    return first_data
-
-
-def title_notes(rows: Sequence[Row], header: int) -> list[str]:
-    titles = [cells[0] for row in rows[:header] if (cells := filled(row))]
-    if not titles:
-        return []
-    return [f"The names are in row {header + 1}. The text above it ({titles[0][:40]!r}) was left out."]
-
-
-def count_footer(last_rows: Sequence[Row], width: int, skip_footer: int | None) -> tuple[int, list[str]]:
-    """How many of the last rows, none of them blank, are not data, with a note that says so."""
-    if skip_footer is not None:
-        return skip_footer, []
-    count = 0
-    while count < len(last_rows) - 1 and width > 2 and _is_remark(last_rows[-1 - count]):
-        count += 1
-    data = last_rows[: len(last_rows) - count]
-    totals = [_TOTAL.fullmatch(filled(row)[0]) for row in data]
-    if totals and totals[-1] and totals.count(None) == len(totals) - 1:
+def by_frequency(values: Values, column: str) -> Values:
+    """A category with its commonest level first, so that nothing depends on how levels are spelled."""
+    present = values.numbers[~np.isnan(values.numbers)].astype(int)
+    found, first_row, counts = np.unique(present, return_index=True, return_counts=True)
+    if len(found) > MAX_LEVELS:
         raise InputError(
-            f"Its last row starts with {totals[-1][0]!r}, so it may be a summary. "
-            f"Leave it out with --skip-footer {count + 1}, or keep it with --skip-footer {count}."
+            f"Column {column!r} has {len(found):,} categories, and the limit is {MAX_LEVELS:,}. "
+            "Merge some, or leave the column out (--exclude)."
         )
-    if not count:
-        return 0, []
-    return count, [f"The text below the table ({filled(last_rows[-count])[0][:40]!r}) was left out."]
+    return recode(values, tuple(values.levels[i] for i in found[np.lexsort((first_row, -counts))]), column)
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def describe(values: Values, column: str) -> list[Feature]:
+    """The features of one column; none if it is constant."""
+    missing = np.isnan(values.numbers)
+    present = values.numbers[~missing] if missing.any() else values.numbers
+    features = []
+    if values.is_category:
+        shares = np.bincount(present.astype(int), minlength=1) / max(len(present), 1)
+        for level, share in enumerate(shares[1:], start=1):
+            features.append(Feature(column, "level", float(share), float(np.sqrt(share * (1 - share))), level))
+    elif len(present) and (low := present.min()) < (high := present.max()):
+        center, scale = float(present.mean()), float(present.std())
+        if not 0 < scale < np.inf:
+            raise InputError(f"The values of column {column!r} are too large or too small to square. Rescale it.")
+        two_valued = ((present == low) | (present == high)).all()
+        features.append(Feature(column, "two_valued" if two_valued else "number", center, scale))
+    if 0 < (share := float(missing.mean())) < 1:
+        features.append(Feature(column, "missing", share, float(np.sqrt(share * (1 - share)))))
+    return features
 
 
-def _is_value(text: str) -> bool:
-    return text.lower() in MISSING_TEXT or bool(_NUMBER.match(text))
-
-
-def _is_remark(row: Row) -> bool:
-    """A lone phrase. A lone word or number could be a row whose other values are missing."""
-    cells = filled(row)
-    return len(cells) == 1 and " " in cells[0] and not cells[0][0].isdigit()
-
-
-def _check_names(cells: list[str], place: int) -> None:
-    """Numbers can be names when they count up, as years and pandas' default names do."""
-    values = [cell for cell in cells if _is_value(cell) and cell.lower() != "na"]
-    whole = [int(cell) for cell in values if cell.isdecimal()]
-    if len(whole) < len(values) or whole != sorted(set(whole)):
-        raise InputError(
-            f"Row {place + 1} holds values such as {values[0]!r} where the column names should be. "
-            "Add a row of names, or point to it with --header-row."
-        )
+def _raw(numbers: Floats, kind: str, level: int) -> Floats | Flags:
+    if kind == "missing":
+        return np.isnan(numbers)
+    return np.where(np.isnan(numbers), np.nan, numbers == level) if kind == "level" else numbers

@@ -1,0 +1,3 @@
+from civlearn.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,54 @@
+"""Whatever the user passed, as a pandas frame whose columns can be found by name."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from civlearn.errors import InputError, unknown_name
+
+Name = str | int
+Names = Name | Iterable[Name]
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A frame with text for column names. An array's columns are named by position: 0, 1, ..."""
+    if isinstance(data, str | os.PathLike):
+        from civlearn.data.read import read
+
+        return read(data)
+    try:
+        frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data must be a table, with a column for each variable: {error}") from error
+    renamed = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if renamed.columns.has_duplicates:
+        raise InputError(f"More than one column is named {renamed.columns[renamed.columns.duplicated()][0]!r}.")
+    return renamed
+
+
+def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
+    """The known name that `name` means. Letter case and stray spaces matter only when they must."""
+    name, known = str(name), list(known)
+    if name in known:
+        return name
+    matches = [other for other in known if fold(other) == fold(name)]
+    if len(matches) > 1:
+        raise InputError(f"{name!r} could mean {matches[0]!r} or {matches[1]!r}. Spell it exactly.")
+    if not matches:
+        raise unknown_name(kind, name, known)
+    return matches[0]
+
+
+def find_names(names: Names | None, known: Iterable[str]) -> tuple[str, ...]:
+    if names is None:
+        return ()
+    listed = [names] if isinstance(names, str | int | np.integer) else names
+    known = list(known)
+    return tuple(dict.fromkeys(find_name(name, known) for name in listed))
+
+
+def fold(text: str) -> str:
+    return " ".join(text.split()).casefold()

@@ -1,0 +1,1 @@
+"""Numerical parts shared by the search and the estimators."""
