@@ -27,5 +27,5 @@ def squared_error(curve: str, seed: int, rows: int = 2000, fresh: int = 10_000) 
 
 if __name__ == "__main__":
     for name in CURVES:
-        errors = [squared_error(name, seed) for seed in range(100, 120)]
+        errors = [squared_error(name, seed) for seed in range(200, 220)]
         print(f"{name:9} mean {np.mean(errors):.4f}  worst {np.max(errors):.4f}")

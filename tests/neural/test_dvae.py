@@ -118,3 +118,14 @@ def test_encoding_needs_no_jax():
         "assert 'jax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps((fit(x, w, y)[0], x)), check=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_instrument_is_not_lost(seed):
+    rng = np.random.default_rng(seed)
+    x, u = rng.normal(size=(14_000, 10)).astype(np.float32), rng.normal(size=14_000)
+    w = 0.05 * x[:, 0] + 0.5 * x[:, 1:4].sum(axis=1) + u
+    (encoders,) = fit(x, w, w + x[:, 2:].sum(axis=1) + u, settings=GATED, seed=seed)
+    s = encoders.encode(x, x[:, 1:])[0][:, 0]
+    assert np.corrcoef(s, x[:, 0])[0, 1] > 0.9
+    assert s.std() == pytest.approx(1, abs=0.01)

@@ -18,6 +18,7 @@ from civlearn.neural.training import Batch, M, Model, train
 
 _DECAY_FACTORS = (10.0, 2.0, 0.5, 0.1)  # the multiples of the weight decay that are tried, strongest first
 _HELD_OUT_SHARE = 0.25
+_MANY_INPUTS = 10
 _MAX_ROWS = 500_000  # about as many as training can visit; each one's first stage is held in memory
 
 
@@ -77,6 +78,7 @@ def fit_deepiv(
         lambda: TreatmentModel(network(inputs.shape[1], outputs=outputs, padded_inputs=inputs_width)),
         lambda rows: {"inputs": gather(inputs, rows, inputs_width), "w": w[rows].astype(np.float32)},
         "Modelling the treatment",
+        decay=settings.weight_decay,
     )
     treatment_networks = [model.network.trim(inputs.shape[1], outputs) for model in first_stage]
     treatment = (_Coin if binary else _Mixture)([net.predict(inputs) for net in treatment_networks])
@@ -100,6 +102,9 @@ def fit_deepiv(
         ),
         make_batch,
         "Modelling the outcome",
+        # Held-out rows see h only through a blur and so favour too flat a curve. With few inputs there
+        # is little to memorise, so the search starts from a weaker decay.
+        decay=settings.weight_decay * min(1, columns / _MANY_INPUTS),
     )
     return Response(tuple(model.network.trim(columns, 1) for model in second_stage), centre, scale)
 
@@ -140,6 +145,7 @@ def _fit_stage(
     make_batch: Callable[[np.ndarray], Batch],
     description: str,
     *,
+    decay: float,
     weights: np.ndarray,
     settings: DeepIVSettings,
     rng: np.random.Generator,
@@ -148,7 +154,6 @@ def _fit_stage(
     count = len(_DECAY_FACTORS) if settings.tuned else 1
     usable = rng.permutation(len(weights))
     fit = partial(train, make_batch=make_batch, schedule=settings, rng=rng, description=description)
-    decay = settings.weight_decay
     if settings.tuned:
         held_out, kept = np.split(usable, [max(1, int(_HELD_OUT_SHARE * len(usable)))])
         decays = [decay * factor for factor in _DECAY_FACTORS]

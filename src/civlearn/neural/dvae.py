@@ -12,10 +12,11 @@ from civlearn.neural.batches import RowSampler, gather, gaussian_noise, is_binar
 from civlearn.neural.densities import Gaussian, activation, column_types, covariate_nll, target_nll
 from civlearn.neural.fitted import Encoders
 from civlearn.neural.network import Network, linear_network, new_network
+from civlearn.neural.refining import refine_instrument
 from civlearn.neural.settings import NetworkSettings
 from civlearn.neural.training import Batch, Model, Trained, train
 
-_OVERLAP_ROWS = 50_000
+_REFINING_ROWS = 50_000
 
 
 class LossTerms(NamedTuple):
@@ -175,16 +176,9 @@ def fit_dvae(
         s = model.encoders.unstack(0).trim(x.shape[1], settings.s_size)
         c = model.encoders.unstack(1).trim(gate.shape[1], settings.c_size)
         f = model.encoders.unstack(2).trim(gate.shape[1], settings.f_size)
-        overlap = np.zeros((gate.shape[1] + 1, settings.s_size))
+        encoders = Encoders(s, c, f, linear_network(np.zeros((settings.s_size, gate.shape[1]))), curve)
         if visible is not None:
-            rows, row_weights = sampler.subset(rng, _OVERLAP_ROWS)
-            overlap = _regress(s.predict(x[rows]), visible[rows], row_weights)
-        fitted.append(Encoders(s, c, f, linear_network(overlap[1:].T, overlap[0]), curve))
+            rows, row_weights = sampler.subset(rng, _REFINING_ROWS)
+            encoders = refine_instrument(encoders, x[rows], visible[rows], w[rows], row_weights)
+        fitted.append(encoders)
     return tuple(fitted)
-
-
-def _regress(targets: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Weighted least-squares coefficients, the intercept first."""
-    design = np.column_stack([np.ones(len(inputs)), inputs])
-    weighted = design.T * weights
-    return np.linalg.lstsq(weighted @ design, weighted @ targets, rcond=1e-10)[0]

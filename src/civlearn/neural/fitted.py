@@ -14,9 +14,7 @@ class Encoders:
     s: Network
     c: Network
     f: Network
-    # The part of S that is linear in the gated input. A few C and F cannot block all of it when columns
-    # are many, and what they miss would reach the outcome, so it is taken out. Zero without a gate.
-    overlap: Network
+    overlap: Network  # the part of S that is linear in the gate's columns, to take out; zero without a gate
     losses: np.ndarray  # the training loss, averaged over at most 100 equal stretches
 
     def encode(

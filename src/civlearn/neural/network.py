@@ -72,8 +72,8 @@ class Network:
         )
 
 
-def linear_network(weight: np.ndarray, bias: np.ndarray) -> Network:
-    return Network((weight.astype(np.float32),), (bias.astype(np.float32)[:, None],), ())
+def linear_network(weight: np.ndarray, bias: np.ndarray | float = 0.0) -> Network:
+    return Network((weight.astype(np.float32),), (np.full(len(weight), bias, np.float32)[:, None],), ())
 
 
 def new_network(
