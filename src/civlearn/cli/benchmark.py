@@ -1,0 +1,147 @@
+"""`civlearn benchmark`: the paper's experiments and the scoreboard."""
+
+import argparse
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from civlearn.cli.compare import add_run_options, check_plot, show
+from civlearn.cli.options import names
+from civlearn.output import check_outputs
+
+if TYPE_CHECKING:
+    from civlearn.experiments.repeats import Repeats
+    from civlearn.experiments.runner import Runner
+
+_FIRST_SEED = 1000  # the methods are developed on smaller seeds
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("benchmark", help="measure the methods on simulated and real studies")
+    benchmarks = parser.add_subparsers(title="benchmarks", metavar="BENCHMARK", required=True)
+    for add in (_add_paper, _add_real, _add_scoreboard):
+        add(benchmarks)
+
+
+def _add_paper(benchmarks: argparse._SubParsersAction) -> None:
+    parser = _new_benchmark(benchmarks, "paper", "the paper's simulation study (Tables 1, 2, 4 and 5)")
+    _add_repeat_options(parser, rows=[2_000, 6_000, 10_000, 20_000])
+    parser.add_argument("--methods", type=names, metavar="A,B", help="default: all")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the tables in a PNG, SVG or PDF file")
+    parser.set_defaults(run=_run_paper)
+
+
+def _add_real(benchmarks: argparse._SubParsersAction) -> None:
+    parser = _new_benchmark(benchmarks, "real", "the paper's three real studies (Table 3)")
+    parser.add_argument("--studies", type=names, metavar="A,B", help="default: schooling,cattaneo,rhc")
+    parser.add_argument("--methods", type=names, metavar="A,B", help="default: all that apply")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="local copies, to save downloading them")
+    parser.add_argument("--seed", type=int, default=_FIRST_SEED, metavar="N", help="default: %(default)s")
+    parser.set_defaults(run=_run_real)
+
+
+def _add_scoreboard(benchmarks: argparse._SubParsersAction) -> None:
+    parser = _new_benchmark(benchmarks, "scoreboard", "error, coverage and verdicts where the truth is known")
+    _add_repeat_options(parser, rows=[1_400, 14_000])
+    add = parser.add_argument
+    add(
+        "--scenarios",
+        type=names,
+        default=["core"],
+        metavar="A,B",
+        help="names, core (the default), stress or all",
+    )
+    add(
+        "--methods",
+        type=names,
+        default=["civlearn"],
+        metavar="A,B",
+        help="to show beside adjustment and the oracle (default: civlearn)",
+    )
+    parser.set_defaults(run=_run_scoreboard)
+
+
+def _new_benchmark(benchmarks: argparse._SubParsersAction, name: str, text: str) -> argparse.ArgumentParser:
+    parser = benchmarks.add_parser(name, help=text, description=f"Measure {text}.")
+    add_run_options(parser, store=user_cache_path("civlearn") / "runs")
+    return parser
+
+
+def _add_repeat_options(parser: argparse.ArgumentParser, rows: list[int]) -> None:
+    add = parser.add_argument
+    add(
+        "--rows",
+        type=_sizes,
+        nargs="+",
+        default=[rows],
+        metavar="N",
+        help=f"default: {','.join(map(str, rows))}",
+    )
+    add("--repeats", type=int, default=30, metavar="N", help="default: %(default)s")
+    add("--fewer", type=_limits, default={}, metavar="A=N,B=N", help="fewer repeats of slow methods")
+    add("--first-seed", type=int, default=_FIRST_SEED, metavar="N", help="default: %(default)s")
+
+
+def _sizes(text: str) -> list[int]:
+    try:
+        return [int(size) for size in names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected whole numbers such as 2000,6000, not {text!r}") from None
+
+
+def _limits(text: str) -> dict[str, int]:
+    try:
+        return {name: int(count) for name, count in (item.split("=") for item in names(text))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected counts such as bart=10,paper=5, not {text!r}") from None
+
+
+def _runner(arguments: argparse.Namespace) -> "Runner":
+    from civlearn.experiments.runner import Runner
+
+    return Runner(arguments.workers, arguments.scheduler, arguments.store)
+
+
+def _repeats(arguments: argparse.Namespace) -> "Repeats":
+    from civlearn.experiments.repeats import Repeats
+
+    return Repeats(arguments.repeats, arguments.first_seed, arguments.fewer)
+
+
+def _run_paper(arguments: argparse.Namespace) -> None:
+    from civlearn.experiments.methods import METHODS
+    from civlearn.experiments.paper import paper_benchmark
+
+    check_outputs([arguments.plot])
+    check_plot(arguments.plot)
+    methods = METHODS if arguments.methods is None else arguments.methods
+    benchmark = paper_benchmark([*chain(*arguments.rows)], methods, _repeats(arguments), _runner(arguments))
+    show(benchmark, arguments)
+    if arguments.plot:
+        from civlearn.experiments.plots import paper_plot, save
+
+        save(paper_plot(benchmark), arguments.plot)
+
+
+def _run_real(arguments: argparse.Namespace) -> None:
+    from civlearn.data.datasets import NAMES
+    from civlearn.experiments.real import real_benchmark
+
+    studies = NAMES if arguments.studies is None else arguments.studies
+    benchmark = real_benchmark(studies, arguments.methods, arguments.data, arguments.seed, _runner(arguments))
+    show(benchmark, arguments)
+    for name, reason in benchmark.unavailable.items():
+        print(f"civlearn: skipped {name}. {reason}", file=sys.stderr)
+
+
+def _run_scoreboard(arguments: argparse.Namespace) -> None:
+    from civlearn.experiments.scoreboard import scoreboard
+
+    rows = [*chain(*arguments.rows)]
+    show(
+        scoreboard(arguments.scenarios, rows, arguments.methods, _repeats(arguments), _runner(arguments)),
+        arguments,
+    )

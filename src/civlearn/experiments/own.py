@@ -1,0 +1,47 @@
+"""civlearn's own methods, behind the baselines' interface."""
+
+from typing import Any
+
+import numpy as np
+
+from civlearn.api import estimate
+from civlearn.experiments.problem import Fit, Problem
+
+
+def _estimate(problem: Problem, seed: int, **options: Any) -> Any:
+    return estimate(
+        problem.data,
+        treatment=problem.treatment,
+        outcome=problem.outcome,
+        categorical=problem.categorical,
+        treated=problem.treated,
+        seed=seed,
+        **{"covariates": problem.covariates, **options},
+    )
+
+
+def _fit(result: Any) -> Fit:
+    return Fit(result.estimate, result.interval, lambda rows: np.asarray(result.effect(rows)), result.verdict)
+
+
+def civlearn(problem: Problem, seed: int) -> Fit:
+    return _fit(_estimate(problem, seed))
+
+
+def search(problem: Problem, seed: int) -> Fit:
+    return _fit(_estimate(problem, seed, method="search"))
+
+
+def paper(problem: Problem, seed: int) -> Fit:
+    return _fit(_estimate(problem, seed, method="paper"))
+
+
+def oracle(problem: Problem, seed: int) -> Fit:
+    return _fit(
+        _estimate(problem, seed, covariates=problem.other_covariates, instruments=problem.instruments)
+    )
+
+
+def adjustment(problem: Problem, seed: int) -> Fit:
+    adjusted = _estimate(problem, seed, method="search").adjusted
+    return Fit(adjusted.estimate, adjusted.interval, lambda rows: np.full(len(rows), adjusted.estimate))
