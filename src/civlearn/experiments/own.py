@@ -1,14 +1,16 @@
 """civlearn's own methods, behind the baselines' interface."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from civlearn.api import estimate
 from civlearn.experiments.problem import Fit, Problem
+from civlearn.result import Result
 
 
-def _estimate(problem: Problem, seed: int, **options: Any) -> Any:
+def _estimate(problem: Problem, seed: int, **options: Any) -> Result:
     return estimate(
         problem.data,
         treatment=problem.treatment,
@@ -20,8 +22,8 @@ def _estimate(problem: Problem, seed: int, **options: Any) -> Any:
     )
 
 
-def _fit(result: Any) -> Fit:
-    return Fit(result.estimate, result.interval, lambda rows: np.asarray(result.effect(rows)), result.verdict)
+def _fit(result: Result) -> Fit:
+    return Fit(result.estimate, result.interval, result.effect, result.verdict)
 
 
 def civlearn(problem: Problem, seed: int) -> Fit:
@@ -33,7 +35,8 @@ def search(problem: Problem, seed: int) -> Fit:
 
 
 def paper(problem: Problem, seed: int) -> Fit:
-    return _fit(_estimate(problem, seed, method="paper"))
+    # The recipe has no interval. Its result's unbounded one would count as covering the truth.
+    return replace(_fit(_estimate(problem, seed, method="paper")), interval=None)
 
 
 def oracle(problem: Problem, seed: int) -> Fit:

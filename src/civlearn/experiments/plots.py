@@ -61,7 +61,7 @@ def forest_plot(title: str, runs: Mapping[str, Run]) -> Figure:
     axes.set_xlabel("estimate and 95% interval, if any; an arrow marks one that goes on")
     beside = axes.secondary_yaxis("right")
     beside.set_yticks(range(len(done)), [f"if {METHODS[name].assumption}" for name in done])
-    beside.tick_params(length=0, labelsize=9)
+    beside.tick_params(length=0, pad=8, labelsize=9)
     figure.suptitle(textwrap.fill(printable(title), 110, max_lines=3), parse_math=False, usetex=False)
     return figure
 

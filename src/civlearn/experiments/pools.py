@@ -1,8 +1,9 @@
 """Spreading jobs over local processes or a Dask cluster. Each yields runs as they finish."""
 
 import signal
+from collections import deque
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
@@ -19,25 +20,30 @@ _CONNECT_SECONDS = 10
 
 def on_processes(jobs: Jobs, workers: int) -> Finished:
     """Even one worker is a process of its own, so that a crash costs one run and threads are always alike."""
-    pending = dict(jobs)
-    while pending:
+    waiting = deque(jobs)
+    while waiting:
         pool = ProcessPoolExecutor(
-            min(workers, len(pending)), timeout=_IDLE_SECONDS, initializer=_start_worker
+            min(workers, len(waiting)), timeout=_IDLE_SECONDS, initializer=_start_worker
         )
+        running: dict[Future[Run], str] = {}
         try:
-            keys = {pool.submit(job): key for key, job in pending.items()}
-            # A lone worker finishes in order, so reading in order leaves the job that killed it first.
-            for future in keys if workers == 1 else as_completed(keys):
-                yield keys[future], future.result()
-                del pending[keys[future]]
+            while waiting or running:
+                # No backlog in the pool: it cannot be ended cleanly with one, and a crash has few suspects.
+                while waiting and len(running) < workers:
+                    future = pool.submit(jobs[waiting[0]])
+                    running[future] = waiting.popleft()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    run = future.result()
+                    yield running.pop(future), run
         except BrokenExecutor:
             if workers == 1:
-                culprit = next(iter(pending))
-                del pending[culprit]
-                yield culprit, Run("failed", "its process died, perhaps for lack of memory")
-            workers = 1  # which finds the job at fault, and leaves it all the memory
+                for key in running.values():
+                    yield key, Run("failed", "its process died, perhaps for lack of memory")
+            else:  # going on alone finds the job at fault, and leaves it all the memory
+                waiting.extend(running.values())
+                workers = 1
         finally:
-            pool.shutdown(kill_workers=bool(pending))
+            pool.shutdown(kill_workers=bool(running))
 
 
 def _start_worker() -> None:
