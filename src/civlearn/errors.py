@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """A network's loss stopped being finite."""
 
 
+class NotIdentifiedWarning(UserWarning):
+    """A bare array or frame came from a fit whose verdict is "not_identified"."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, suggesting the nearest one that does."""
     by_folded = {other.casefold(): other for other in known}
@@ -20,3 +24,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
         return InputError(f"There is no {kind} {name!r}. Did you mean {by_folded[nearest[0]]!r}?")
     shown = ", ".join(map(repr, list(by_folded.values())[:12]))
     return InputError(f"There is no {kind} {name!r}. Choose from {shown}{', ...' * (len(by_folded) > 12)}.")
+
+
+def printable(text: str) -> str:
+    """Control characters written out, so that a column's name cannot drive the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,12 +1,13 @@
 """The `civlearn` command. Each module here adds one subcommand and imports its work only when run."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from civlearn import __version__
-from civlearn.errors import InputError, TrainingError
+from civlearn.errors import InputError, TrainingError, printable
 
 _COMMANDS = ("estimate", "predict", "compare", "graph", "benchmark", "demo")
 
@@ -19,13 +20,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in _COMMANDS:
         import_module(f"civlearn.cli.{name}").register(commands)
-    arguments = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = parser.parse_args(words, argparse.Namespace(words=words))
     try:
         arguments.run(arguments)
     except (InputError, TrainingError) as error:
-        print(f"civlearn: {error}", file=sys.stderr)
+        print(f"civlearn: {printable(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("civlearn: interrupted.", file=sys.stderr)
         return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

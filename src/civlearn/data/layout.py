@@ -26,6 +26,7 @@ class Feature:
     center: float
     scale: float
     level: int = -1
+    step: float = 1.0  # between the values of a two-valued column
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,17 @@ class Layout:
     @property
     def continuous(self) -> Flags:
         return np.array([feature.kind == "number" for feature in self.features], dtype=bool)
+
+    @property
+    def groups(self) -> Ints:
+        """For the networks' decoder: -1 for a number, else an id shared by one category's dummies."""
+        own = len(self.columns) + np.arange(len(self.features))
+        is_level = np.array([feature.kind == "level" for feature in self.features], dtype=bool)
+        return np.where(self.continuous, -1, np.where(is_level, self.owner, own))
+
+    def for_networks(self, x: Floats) -> Floats:
+        """Single precision, with dummies as 0 and 1."""
+        return np.where(self.continuous, x, x > 0).astype(np.float32)
 
     def label(self, index: int) -> str:
         feature = self.features[index]
@@ -78,7 +90,9 @@ class Layout:
         if frame.shape[1] == len(self.source_columns):
             return frame.set_axis(self.source_columns, axis=1)
         if not all(column.isdigit() for column in self.columns):
-            raise InputError(f"The array has {frame.shape[1]} columns; the model needs {len(self.source_columns)}.")
+            raise InputError(
+                f"The array has {frame.shape[1]} columns; the model needs {len(self.source_columns)}."
+            )
         return frame
 
     def _values(self, frame: pd.DataFrame, column: str) -> Values:
@@ -90,7 +104,9 @@ class Layout:
             return recode(parse(cells, as_category=True), self.levels[column], column)
         values = parse(cells)
         if values.is_category:
-            raise InputError(f"Column {column!r} held numbers in the fit, but now holds {values.levels[0]!r}.")
+            raise InputError(
+                f"Column {column!r} held numbers in the fit, but now holds {values.levels[0]!r}."
+            )
         return values
 
 
@@ -126,13 +142,19 @@ def describe(values: Values, column: str) -> list[Feature]:
     if values.is_category:
         shares = np.bincount(present.astype(int), minlength=1) / max(len(present), 1)
         for level, share in enumerate(shares[1:], start=1):
-            features.append(Feature(column, "level", float(share), float(np.sqrt(share * (1 - share))), level))
+            features.append(
+                Feature(column, "level", float(share), float(np.sqrt(share * (1 - share))), level)
+            )
     elif len(present) and (low := present.min()) < (high := present.max()):
         center, scale = float(present.mean()), float(present.std())
         if not 0 < scale < np.inf:
-            raise InputError(f"The values of column {column!r} are too large or too small to square. Rescale it.")
-        two_valued = ((present == low) | (present == high)).all()
-        features.append(Feature(column, "two_valued" if two_valued else "number", center, scale))
+            raise InputError(
+                f"The values of column {column!r} are too large or too small to square. Rescale it."
+            )
+        if ((present == low) | (present == high)).all():
+            features.append(Feature(column, "two_valued", center, scale, step=float(high - low)))
+        else:
+            features.append(Feature(column, "number", center, scale))
     if 0 < (share := float(missing.mean())) < 1:
         features.append(Feature(column, "missing", share, float(np.sqrt(share * (1 - share)))))
     return features

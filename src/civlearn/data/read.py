@@ -56,7 +56,8 @@ def read(
 
     Returns:
         The table. Its `attrs` hold "labels" (each variable's description), "codes" (each labelled
-        category's numeric code) and "notes" (what was left out above and below the table).
+        category's numeric code), "notes" (what was left out above and below the table) and "source"
+        (the file's path, which no output may then overwrite).
     """
     file = Path(path).expanduser()
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
@@ -84,7 +85,7 @@ def read(
     frame.attrs = {
         key: {name: value for name, value in frame.attrs.get(key, {}).items() if value and name in frame}
         for key in ("labels", "codes")
-    } | {"notes": frame.attrs.get("notes", [])}
+    } | {"notes": frame.attrs.get("notes", []), "source": str(file.resolve())}
     return frame
 
 

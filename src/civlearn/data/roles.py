@@ -26,6 +26,7 @@ class Roles:
     cluster: str | None
     weights: str | None
     categorical: tuple[str, ...]
+    excluded: tuple[str, ...]
     left_out: dict[str, str]  # column: why it is not a default covariate
 
 
@@ -65,14 +66,18 @@ def assign_roles(
     as_categories = find_names(categorical, known)
     chosen = [c for c in known if c not in role_of] if covariates is None else find_names(covariates, known)
     if len(chosen) > MAX_COLUMNS:
-        raise InputError(f"There are {len(chosen):,} covariates, and the limit is {MAX_COLUMNS:,}. Name fewer.")
+        raise InputError(
+            f"There are {len(chosen):,} covariates, and the limit is {MAX_COLUMNS:,}. Name fewer."
+        )
     for column in chosen:
         # Candidates are covariates, and a cluster may also be a fixed effect.
         if role_of.get(column, "a candidate") not in ("a candidate", "the cluster"):
             raise InputError(f"Column {column!r} is named as both {role_of[column]} and a covariate.")
     left_out = {}
     if covariates is None:
-        reasons = {column: _why_not_a_covariate(frame[column]) for column in chosen if column not in as_categories}
+        reasons = {
+            column: _why_not_a_covariate(frame[column]) for column in chosen if column not in as_categories
+        }
         left_out = {column: reason for column, reason in reasons.items() if reason}
     return Roles(
         treatment=named["the treatment"][0],
@@ -83,6 +88,7 @@ def assign_roles(
         cluster=next(iter(named["the cluster"]), None),
         weights=next(iter(named["the weights"]), None),
         categorical=as_categories,
+        excluded=named["an excluded column"],
         left_out=left_out,
     )
 
@@ -109,7 +115,11 @@ def _why_not_a_covariate(column: pd.Series) -> str | None:
         return "row numbers"
     # Amounts such as incomes can also be distinct whole numbers, but they do not rise in small steps.
     serial = unique and np.median(np.diff(np.sort(numbers))) <= 2 * len(column) / len(numbers)
-    if serial or (distinct > 20 and _IDENTIFIER_NAME.fullmatch(name)) or (unique and name.lower().endswith("id")):
+    if (
+        serial
+        or (distinct > 20 and _IDENTIFIER_NAME.fullmatch(name))
+        or (unique and name.lower().endswith("id"))
+    ):
         return "an identifier"
     return None
 

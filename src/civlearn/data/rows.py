@@ -31,7 +31,7 @@ class Rows:
 
     def blocks(self) -> Iterator[slice]:
         """Consecutive slices that never split a cluster."""
-        cuts = np.arange(0, self.count, _BLOCK_ROWS)
+        cuts = np.arange(0, max(self.count, 1), _BLOCK_ROWS)
         if self.cluster is not None:
             cuts = np.unique(self._starts[np.searchsorted(self._starts, cuts, side="right") - 1])
         return map(slice, cuts, [*cuts[1:], self.count])
@@ -61,6 +61,14 @@ class Rows:
     def correction(self, parameters: int) -> float:
         """The small-sample factor on a robust covariance: HC1, or CR1 with clusters."""
         return (self.count - 1) / (self.count - parameters) * self.units / (self.units - 1)
+
+    def dof(self, parameters: int) -> int:
+        """Degrees of freedom for critical values."""
+        return self.count - parameters if self.cluster is None else self.units - 1
+
+    def map(self, function: BlockFunction) -> Floats:
+        """`function` of every block, stacked."""
+        return np.concatenate([function(block) for block in self.blocks()])
 
     def subset(self, limit: int) -> tuple[Ints | slice, "Rows"]:
         """At most `limit` rows, the same ones on every call."""

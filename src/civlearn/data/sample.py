@@ -38,6 +38,12 @@ class Sample:
         """Multiplies an effect of `w` on `y` into the table's own units."""
         return self.outcome.scale / self.treatment.scale
 
+    @property
+    def all_columns(self) -> Layout:
+        """The layout of `x` and `z` side by side."""
+        names = (*self.covariates.source_columns, *self.instruments.columns)
+        return Layout((*self.covariates.features, *self.instruments.features), self.covariates.levels, names)
+
     def subset(self, limit: int) -> "Sample":
         index, rows = self.rows.subset(limit)
         return replace(self, x=self.x[index], z=self.z[index], w=self.w[index], y=self.y[index], rows=rows)
@@ -111,7 +117,9 @@ def _usable_rows(
     notes += dropped
     count = int(usable.sum())
     if count < MIN_ROWS:
-        raise InputError(" ".join([f"Too few rows: {count} can be used, and {MIN_ROWS} are needed.", *dropped]))
+        raise InputError(
+            " ".join([f"Too few rows: {count} can be used, and {MIN_ROWS} are needed.", *dropped])
+        )
     index: np.ndarray | slice = slice(None) if count == len(frame) else np.flatnonzero(usable)
     codes = None
     if cluster is not None:
@@ -130,7 +138,9 @@ def _layout(values: Mapping[str, Values], roles: Roles, w: Floats, y: Floats, no
     features = {name: describe(column, name) for name, column in values.items()}
     width = sum(map(len, features.values()))
     if width > MAX_WIDTH:
-        raise InputError(f"The columns and their categories make {width:,} terms, and the limit is {MAX_WIDTH:,}.")
+        raise InputError(
+            f"The columns and their categories make {width:,} terms, and the limit is {MAX_WIDTH:,}."
+        )
     if len(w) < width + 10:
         raise InputError(f"Too few rows: {len(w)} can be used, and {width} terms need at least {width + 10}.")
     for name, found in features.items():
@@ -165,12 +175,17 @@ def _check_redundancy(
     columns = [feature.column for feature in layout.features]
     # Of two columns that repeat each other, the one named later goes.
     rank = {name: rank for rank, name in enumerate((*roles.covariates, *roles.instruments))}
-    keep = redundancy.independent(covariance, np.argsort([rank[name] for name in columns], kind="stable"))[:width]
+    keep = redundancy.independent(covariance, np.argsort([rank[name] for name in columns], kind="stable"))[
+        :width
+    ]
     notes += [
-        f"Left out {layout.label(int(index))!r}: other columns determine it." for index in np.flatnonzero(~keep)
+        f"Left out {layout.label(int(index))!r}: other columns determine it."
+        for index in np.flatnonzero(~keep)
     ]
 
-    covariates = np.flatnonzero(keep & np.array([name not in roles.instruments for name in columns], dtype=bool))
+    covariates = np.flatnonzero(
+        keep & np.array([name not in roles.instruments for name in columns], dtype=bool)
+    )
     index, _ = rows.subset(_CHECKED_ROWS)
     checked = matrix[index]
     sources = {}

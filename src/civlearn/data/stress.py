@@ -18,13 +18,23 @@ def skewed_noise(rng: Generator, rows: int) -> Study:
 
 def categories(rng: Generator, rows: int) -> Study:
     """Three valid columns (a category, a flag, a number) and a confounding category of eight levels."""
-    office, region, flags = rng.integers(4, size=rows), rng.integers(8, size=rows), rng.random((rows, 2)) < 0.4
+    office, region, flags = (
+        rng.integers(4, size=rows),
+        rng.integers(8, size=rows),
+        rng.random((rows, 2)) < 0.4,
+    )
     x, u = rng.normal(size=(rows, 3)), rng.normal(size=rows)
     by_region = rng.normal(0, 0.6, 8)[region]
     logit = np.array([-1, -0.3, 0.4, 1])[office] + flags @ [1.4, 0.8] + x @ [0.7, 0.6, 0] + by_region
     w = assign(rng, logit + u - 1)
     y = 2 * w + 2 * by_region + np.c_[flags[:, 1], x[:, 1:]] @ signed(rng, 3) + 2 * u + rng.normal(size=rows)
-    columns = [np.array(list("ABCD"))[office], flags[:, 0], *x.T, flags[:, 1], np.array(list("STUVWXYZ"))[region]]
+    columns = [
+        np.array(list("ABCD"))[office],
+        flags[:, 0],
+        *x.T,
+        flags[:, 1],
+        np.array(list("STUVWXYZ"))[region],
+    ]
     return study(pd.DataFrame({f"X{j + 1}": column for j, column in enumerate(columns)}), w, y, 2.0, range(3))
 
 
@@ -39,7 +49,12 @@ def correlated(rng: Generator, rows: int) -> Study:
 def weak_instruments(rng: Generator, rows: int) -> Study:
     """Four valid columns that barely move the treatment, beside four strong confounders."""
     x, u = rng.normal(size=(rows, 8)), rng.normal(size=rows)
-    w = x[:, :4] @ signed(rng, 4, 0.03, 0.08) + x[:, 4:] @ signed(rng, 4, 0.3, 0.6) + u + rng.normal(size=rows)
+    w = (
+        x[:, :4] @ signed(rng, 4, 0.03, 0.08)
+        + x[:, 4:] @ signed(rng, 4, 0.3, 0.6)
+        + u
+        + rng.normal(size=rows)
+    )
     return study(x, w, w + x[:, 4:] @ signed(rng, 4) + 2 * u + rng.normal(size=rows), 1.0, range(4))
 
 

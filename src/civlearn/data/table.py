@@ -25,7 +25,9 @@ def as_frame(data: Any) -> pd.DataFrame:
         raise InputError(f"The data must be a table, with a column for each variable: {error}") from error
     renamed = frame.set_axis([str(name) for name in frame.columns], axis=1)
     if renamed.columns.has_duplicates:
-        raise InputError(f"More than one column is named {renamed.columns[renamed.columns.duplicated()][0]!r}.")
+        raise InputError(
+            f"More than one column is named {renamed.columns[renamed.columns.duplicated()][0]!r}."
+        )
     return renamed
 
 

@@ -45,7 +45,9 @@ def encode_target(values: Values, name: str, role: str, one: str | None = None) 
         )
     center, scale = float(numbers.mean()), float(numbers.std())
     if not 0 < scale < np.inf:
-        raise InputError(f"The values of the {role} {name!r} are too large or too small to square. Rescale it.")
+        raise InputError(
+            f"The values of the {role} {name!r} are too large or too small to square. Rescale it."
+        )
     return Target(name, center, scale, values.levels), (numbers - center) / scale
 
 

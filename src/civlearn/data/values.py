@@ -47,7 +47,9 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
     levels = tuple({fold(label): label for label in reversed(present)}.values())[::-1]
 
     def spread(by_label: dict[str, float]) -> Floats:
-        return np.array([np.nan if label is None else by_label[fold(label)] for label in labels] + [np.nan])[codes]
+        return np.array([np.nan if label is None else by_label[fold(label)] for label in labels] + [np.nan])[
+            codes
+        ]
 
     if levels and all(fold(level) in _YES_NO for level in levels) and not as_category:
         words = {_YES_NO[fold(level)]: level for level in levels}
@@ -57,12 +59,14 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
         numbers = spread(dict(zip(map(fold, levels), as_numbers, strict=True)))
         if not np.isnan(as_numbers).any():
             return Values(_finite(numbers, column))
-        looks_numeric = spread({fold(level): float(bool(_LOOKS_NUMERIC.fullmatch(level))) for level in levels})
+        looks_numeric = spread(
+            {fold(level): float(bool(_LOOKS_NUMERIC.fullmatch(level))) for level in levels}
+        )
         if np.nanmean(np.where(np.isnan(numbers), looks_numeric, 1.0)) >= 0.5:
             row = int(np.argmax(np.isnan(numbers) & ~np.isnan(looks_numeric)))
             raise InputError(
-                f"Column {column.name!r} is mostly numbers, but data row {row + 1} holds {labels[codes[row]]!r}. "
-                "Correct or empty such cells, or name the column as categorical (--categorical)."
+                f"Column {column.name!r} is mostly numbers, but data row {row + 1} holds "
+                f"{labels[codes[row]]!r}. Correct or empty such cells, or use --categorical for it."
             )
     positions = {fold(level): float(position) for position, level in enumerate(levels)}
     return Values(spread(positions), levels, is_category=True, ordered=declared and column.cat.ordered)
@@ -81,5 +85,7 @@ def _distinct_labels(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
 def _finite(numbers: Floats, column: pd.Series) -> Floats:
     infinite = np.isinf(numbers)
     if infinite.any():
-        raise InputError(f"Column {column.name!r} holds an infinite value, in data row {infinite.argmax() + 1}.")
+        raise InputError(
+            f"Column {column.name!r} holds an infinite value, in data row {infinite.argmax() + 1}."
+        )
     return numbers

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Floats, Ints
 from civlearn.data.rows import Rows
 
 
@@ -14,7 +14,7 @@ def with_intercept(*features: Floats) -> Floats:
     return np.concatenate([np.ones((len(joined), 1)), *parts], axis=1, out=joined)
 
 
-def solve(gram: Floats, moments: Floats, ridge: float = 0.0) -> Floats:
+def solve(gram: Floats, moments: Floats, ridge: Floats | float = 0.0) -> Floats:
     """Solve the normal equations. A trace of ridge keeps repeated features from making them singular."""
     return np.linalg.solve(gram + np.diag(ridge + 1e-11 * np.diag(gram) + 1e-12), moments)
 
@@ -28,14 +28,24 @@ def residual(features: Floats, targets: Floats, rows: Rows) -> Floats:
     return targets - features @ least_squares(features, targets, rows)
 
 
-def logistic(features: Floats, target: Floats, weights: Floats | None, start: Floats | None = None) -> Floats:
-    """Newton's method, with a light ridge that keeps a separated group's coefficient finite."""
+def partial(gram: Floats, given: Ints) -> Floats:
+    """The Gram matrix of the residuals after regressing every column on the columns `given`."""
+    return gram - gram[:, given] @ solve(gram[np.ix_(given, given)], gram[given])
+
+
+def logistic(
+    features: Floats,
+    target: Floats,
+    weights: Floats | None,
+    ridge: Floats | float = 0.25,
+    start: Floats | None = None,
+) -> Floats:
+    """Newton's method. The ridge keeps a separated group's coefficient finite."""
     weights = np.ones(len(target)) if weights is None else weights
-    ridge = 0.25
 
     def loss(slopes: Floats) -> float:
         index = features @ slopes
-        return float(weights @ (np.logaddexp(0, index) - target * index) + ridge / 2 * slopes @ slopes)
+        return float(weights @ (np.logaddexp(0, index) - target * index) + (ridge * slopes) @ slopes / 2)
 
     slopes = np.zeros(features.shape[1]) if start is None else start
     current = loss(slopes)

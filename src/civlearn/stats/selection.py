@@ -25,9 +25,9 @@ class TermFinder:
     def __init__(self, x: Floats, continuous: Flags, rows: Rows) -> None:
         self.x, self.rows = x, rows
         self.shapes = Shapes.fit(x, continuous)
-        bendable = np.flatnonzero(continuous)
+        bendable = np.flatnonzero(continuous).tolist()
         self._clipped = self.shapes.clipped(x).astype(np.float32)
-        self._bend_terms: list[Term] = [((int(j), s + 1),) for j in bendable for s in range(BENDS)]
+        self._bend_terms: list[Term] = [((j, s + 1),) for j in bendable for s in range(BENDS)]
         self._bends = np.empty((len(x), len(self._bend_terms)), dtype=np.float32, order="F")
         for position, feature in enumerate(bendable):
             self._bends[:, position * BENDS : (position + 1) * BENDS] = self.shapes.bends(x, feature)
@@ -73,10 +73,12 @@ class TermFinder:
         scores = _scores(self._bends, left)
         for position in _best(scores, _SHORTLIST):
             found[self._bend_terms[position]] = scores[position]
-        # Features come strongest first, so the pairs left out of a very wide table are the least likely.
+        # Features come strongest first, so a very wide table loses only its least likely pairs.
         parents: list[Term] = [((j, 0),) for j in range(min(self.x.shape[1], _MAX_PAIRED))]
         growing = [term for term in chosen if len(term) < 3]
-        values = np.c_[self._clipped[:, : len(parents)], self.shapes.evaluate(self.x, growing).astype(np.float32)]
+        values = np.c_[
+            self._clipped[:, : len(parents)], self.shapes.evaluate(self.x, growing).astype(np.float32)
+        ]
         parents += growing
         scores = _scores(self._clipped, values * left[:, None])
         for position in _best(scores.ravel(), 2 * _SHORTLIST):
@@ -93,7 +95,9 @@ class TermFinder:
         negligible = 1e-6 * np.einsum("ij,ij->j", values, values)
         while len(picks) < room:
             products = self.rows.unit_sums(fresh * left[:, None])
-            scores = np.abs(products.sum(axis=0)) / np.sqrt(np.einsum("ij,ij->j", products, products) + 1e-300)
+            scores = np.abs(products.sum(axis=0)) / np.sqrt(
+                np.einsum("ij,ij->j", products, products) + 1e-300
+            )
             sizes = np.einsum("ij,ij->j", fresh, fresh)
             scores[sizes <= negligible] = 0.0
             if scores[best := int(scores.argmax())] < threshold:

@@ -1,0 +1,108 @@
+"""The default: search for an instrument, learn its representation, and estimate with it."""
+
+import math
+
+import numpy as np
+
+from civlearn.analysis.answer import Answer, Fit, Plan, adjusted_estimand, fit_scores, instrumented_estimand
+from civlearn.arrays import Flags
+from civlearn.deferred import Deferred
+from civlearn.diagnostics import checks
+from civlearn.diagnostics.checks import Diagnostic
+from civlearn.effects.gate import column_gate, direction_gate
+from civlearn.effects.learned import excluded_scores, with_representation
+from civlearn.effects.representation import Representation, represent, train_networks
+from civlearn.effects.response import fit_structural
+from civlearn.exclusion.evidence import TOLERANCE, implied_error
+from civlearn.exclusion.reasons import ASSUMPTION, CANDIDATES_ASSUMPTION, REASONS
+from civlearn.exclusion.search import Search, search
+from civlearn.exclusion.verdict import judge
+from civlearn.neural.fitted import Encoders
+from civlearn.progress import progress
+from civlearn.stats.confidence import EVERYTHING, hull
+from civlearn.stats.selection import structure_rows
+
+_NETWORK_METHODS = ("auto", "deepiv")
+
+
+def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
+    sample, layout = plan.sample, plan.sample.covariates
+    head = sample.subset(structure_rows(sample.x.shape[1]))
+    with progress("Searching for an instrument"):
+        found = search(sample, head, adjusted.controls.finder, plan.candidates)
+    finding = judge(found, layout.columns, sample.unit)
+    columns = sorted({column for j in finding.instruments for column in found.hearing.heard[j].whole})
+    excluded = np.isin(layout.owner, columns)
+
+    estimate = adjusted.average.estimate if finding.point is None else finding.point
+    posterior, fit, encoders = found.for_interval, None, None
+    if columns:
+        fit, encoders = _second_stage(plan, found, excluded)
+        error = math.hypot(fit.average.std_error, TOLERANCE * found.scale.spread)
+        second = finding.instruments, fit.average.estimate, error
+        estimate = found.for_point.modes()[0].updated(*second).quantile(0.5)
+        posterior = posterior.updated(*second)
+    interval = (
+        EVERYTHING
+        if finding.verdict == "not_identified"
+        else hull(posterior.interval(), (estimate, estimate))
+    )
+    if finding.cause == "unanimous":
+        interval = hull(interval, adjusted.average.wald().interval)
+
+    def representation() -> Representation:
+        gate = column_gate(excluded) if columns else direction_gate(head, adjusted.controls.finder, estimate)
+        trained = encoders
+        if trained is None and plan.method in _NETWORK_METHODS:
+            (trained,) = train_networks(sample, gate, plan.network, plan.seed)
+        return represent(sample, gate, trained, estimate)
+
+    learned = Deferred(representation)
+    std_error = (interval[1] - interval[0]) / 3.92 if finding.verdict == "identified" else None
+    use_deepiv = plan.method == "deepiv" and finding.point is not None
+    return Answer(
+        verdict=finding.verdict,
+        reason=REASONS[finding.cause],
+        assumption=CANDIDATES_ASSUMPTION if plan.candidates else ASSUMPTION,
+        estimand=adjusted_estimand(adjusted) if finding.point is None else instrumented_estimand(fit),
+        estimate=estimate,
+        confidence_set=(interval,),
+        std_error=std_error,
+        instruments=tuple(sorted(layout.columns[column] for column in columns)),
+        instrumented=fit,
+        checks=_checks(found, fit, adjusted),
+        representation=learned,
+        structural=fit_structural(sample, learned.get(), plan.deepiv, plan.seed) if use_deepiv else None,
+        is_adjusted=finding.point is None,
+        search=found,
+        posterior=posterior,
+        explanations=finding.explanations,
+    )
+
+
+def _second_stage(plan: Plan, found: Search, excluded: Flags) -> tuple[Fit, Encoders | None]:
+    controls = plan.controls(excluded)
+    scores, encoders = excluded_scores(controls, found.structure.first_stage), None
+    if plan.method in _NETWORK_METHODS:
+        gate, halves = column_gate(excluded), plan.sample.rows.folds(2, plan.seed)
+        members = train_networks(plan.sample, gate, plan.network, plan.seed, halves)
+        scores, encoders = with_representation(scores, controls, gate, members, halves), members[0]
+    return fit_scores(scores, controls, reweight=True), encoders
+
+
+def _checks(found: Search, fit: Fit | None, adjusted: Fit) -> dict[str, Diagnostic]:
+    chosen = Diagnostic("The search picks what agrees, so a test of agreement would prove nothing.")
+    if fit is not None:
+        strength, difference = (
+            checks.strength(fit.average),
+            checks.stage_difference(fit.average, adjusted.average),
+        )
+    elif found.bend is not None:
+        bend = found.bend.witness
+        strength = Diagnostic("First-stage F of the propensity's bend.", bend.strength)
+        difference = checks.difference(
+            bend.effect - adjusted.average.estimate, implied_error(bend, found.scale)
+        )
+    else:
+        strength = difference = Diagnostic("No column serves as an instrument.")
+    return {"strength": strength, "overidentification": chosen, "difference": difference}

@@ -1,0 +1,24 @@
+"""A value that is worked out when it is first needed."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Deferred(Generic[T]):
+    def __init__(self, compute: Callable[[], T]) -> None:
+        self._compute: Callable[[], T] | None = compute
+
+    @classmethod
+    def of(cls, value: T) -> "Deferred[T]":
+        return cls(lambda: value)
+
+    def get(self) -> T:
+        if (compute := self._compute) is not None:
+            self._value = compute()
+            self._compute = None  # lets go of the rows
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Deferred.of, (self.get(),)

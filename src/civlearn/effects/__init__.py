@@ -1,0 +1,1 @@
+"""Cross-fitting, and average and conditional effects."""

@@ -1,0 +1,173 @@
+"""How the effect varies with the covariates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from civlearn.arrays import Floats, Ints
+from civlearn.effects.average import SecondStage, second_stage
+from civlearn.effects.controls import Controls
+from civlearn.stats.amplitude import AMPLITUDES, amplitude_chances
+from civlearn.stats.linear import partial, solve, with_intercept
+from civlearn.stats.shapes import Shapes, Term
+
+_MOST_EXTRAPOLATION = 1.5  # the factor by which reaching everyone may raise the standard error
+
+
+@dataclass(frozen=True)
+class EffectBasis:
+    """An intercept, the adjusted-for features, and any nonlinear terms of them."""
+
+    features: Ints
+    shapes: Shapes
+    terms: tuple[Term, ...]
+
+    def expand(self, x: Floats) -> Floats:
+        used = x[:, self.features]
+        return with_intercept(used, self.shapes.evaluate(used, self.terms))
+
+
+@dataclass(frozen=True)
+class Variation:
+    basis: EffectBasis
+    means: Floats  # of the basis over the sample
+    slopes: Floats  # with what does not stand out shrunk towards zero
+    standing_out: tuple[int, ...]
+    free_slopes: Floats  # with no shrinkage; these and their covariance give the intervals
+    covariance: Floats
+    linear_slopes: Floats  # the best linear summary, which leaves the nonlinear terms out
+    linear_errors: Floats
+    statistic: float  # of the test that the effect is constant
+    p_value: float | None  # None with nothing to vary over, or too few clusters
+
+
+@dataclass(frozen=True)
+class _Moments:
+    """The estimating equations `moved @ slopes = outcome`, whose two sides differ by noise."""
+
+    moved: Floats
+    outcome: Floats
+    noise: Floats
+    means: Floats
+
+    def solve(self, chosen: Ints) -> tuple[Floats, Floats]:
+        inverse = np.linalg.pinv(self.moved[np.ix_(chosen, chosen)], hermitian=True)
+        return inverse @ self.outcome[chosen], inverse @ self.noise[np.ix_(chosen, chosen)] @ inverse
+
+    def unexplained(self, chosen: Ints) -> tuple[Floats, Floats]:
+        """Every equation's imbalance once the `chosen` slopes are fitted, and its covariance."""
+        remove = np.eye(len(self.outcome))
+        remove[:, chosen] -= self.moved[:, chosen] @ np.linalg.pinv(self.moved[np.ix_(chosen, chosen)])
+        return remove @ self.outcome, remove @ self.noise @ remove.T
+
+
+def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
+    basis = EffectBasis(controls.features, controls.finder.shapes, ())
+    moments = _moments(stage, basis, controls)
+    chosen = _standing_out(moments)
+    if len(controls.features) and not controls.linear:
+        index, _ = controls.head_rows
+        linear = basis.expand(controls.sample.x[index])
+        left = stage.scores.y[index] - stage.scores.w[index] * (linear[:, chosen] @ moments.solve(chosen)[0])
+        terms, _ = controls.finder.select(linear, stage.instrument[index] * left)
+        if terms:
+            basis = replace(basis, terms=tuple(terms))
+            moments = _moments(stage, basis, controls)
+            chosen = _standing_out(moments)
+
+    width = len(moments.outcome)
+    free_slopes, covariance = moments.solve(np.arange(width))
+    linear_slopes, linear_covariance = moments.solve(np.arange(len(controls.features) + 1))
+    # The test uses only the linear terms, which were not picked for standing out.
+    imbalance, spread = moments.unexplained(np.array([0]))
+    tested = slice(1, len(linear_slopes))
+    statistic = float(imbalance[tested] @ solve(spread[tested, tested], imbalance[tested]))
+    testable = 0 < 2 * len(controls.features) < stage.rows.units
+    return Variation(
+        basis=basis,
+        means=moments.means,
+        slopes=_shrunk(moments, chosen, stage),
+        standing_out=tuple(chosen[1:].tolist()),
+        free_slopes=free_slopes,
+        covariance=covariance,
+        linear_slopes=linear_slopes,
+        linear_errors=np.sqrt(np.maximum(np.diag(linear_covariance), 0)),
+        statistic=statistic,
+        p_value=float(chdtrc(len(controls.features), statistic)) if testable else None,
+    )
+
+
+def for_everyone(stage: SecondStage, variation: Variation, controls: Controls) -> SecondStage | None:
+    """The effect averaged over all rows alike, where the plain estimate favours those most easily moved.
+
+    None if that would need extrapolation to kinds of rows that the instrument never moves.
+    """
+    chosen = list(variation.standing_out)
+    if not chosen:
+        return stage
+    rows, scores = stage.rows, stage.scores
+    centred = rows.map(lambda block: variation.basis.expand(controls.sample.x[block])[:, chosen])
+    centred -= variation.means[chosen]
+    moved = centred * scores.w[:, None]
+    moving = centred * stage.instrument[:, None]
+    weighted = rows.weigh(moved)
+    z = scores.z - moving @ np.linalg.lstsq(weighted.T @ moving, weighted.T @ scores.z, rcond=None)[0]
+    averaged = second_stage(replace(scores, z=z, y=scores.y - moved @ variation.slopes[chosen]), rows)
+    if averaged.std_error > _MOST_EXTRAPOLATION * stage.std_error:
+        return None
+    # The rows at hand are themselves a sample of those whose effects vary.
+    influence = averaged.influence + centred @ variation.slopes[chosen] / rows.count
+    error = float(np.sqrt(rows.score_covariance(lambda block: influence[block])))
+    return replace(averaged, std_error=max(error, averaged.std_error))
+
+
+def _moments(stage: SecondStage, basis: EffectBasis, controls: Controls) -> _Moments:
+    rows, scores, x = stage.rows, stage.scores, controls.sample.x
+    pull = stage.instrument * (scores.y - stage.estimate * scores.w)
+    totals = np.zeros(1)
+    for block in rows.blocks():
+        values, instrument = basis.expand(x[block]), stage.instrument[block]
+        against = np.c_[
+            values * (instrument * scores.w[block])[:, None], instrument * scores.y[block], values[:, 0]
+        ]
+        totals = totals + rows.weigh(values, block).T @ against
+    noise = rows.score_covariance(lambda block: basis.expand(x[block]) * pull[block, None])
+    noise *= rows.correction(min(scores.absorbed + len(noise), rows.count - 1))
+    return _Moments(totals[:, :-2], totals[:, -2], noise, totals[:, -1] / rows.count)
+
+
+def _standing_out(moments: _Moments) -> Ints:
+    """The intercept, then each term that passes a score test given those before it."""
+    width = len(moments.outcome)
+    chosen = np.array([0])
+    while len(chosen) < min(width, 25):
+        imbalance, spread = moments.unexplained(chosen)
+        scores = np.abs(imbalance) / np.sqrt(np.maximum(np.diag(spread), 1e-9 * moments.noise[0, 0]) + 1e-300)
+        scores[chosen] = 0.0
+        if scores.max() < np.sqrt(2 * np.log(width)) + 1:
+            break
+        chosen = np.append(chosen, scores.argmax())
+    return chosen
+
+
+def _shrunk(moments: _Moments, chosen: Ints, stage: SecondStage) -> Floats:
+    """Slopes that stand out are left free. The rest share a normal prior whose spread the data choose."""
+    width = len(moments.outcome)
+    rest = np.setdiff1d(np.arange(width), chosen)
+    slopes = np.zeros(width)
+    if len(rest) and stage.rows.units > 2 * width:
+        equations = np.c_[moments.moved, moments.outcome]
+        left = partial(equations.T @ solve(moments.noise, equations), chosen)
+        # Amplitudes are shares of the effect's standard error from a single row.
+        size = stage.std_error * np.sqrt(stage.rows.count / len(rest)) / 4
+        gram, crossed = left[np.ix_(rest, rest)] * size**2, left[rest, -1] * size
+        strengths, axes = np.linalg.eigh(gram)
+        variances = AMPLITUDES[:, None] ** 2
+        kept = amplitude_chances(gram, crossed, 1.0) @ (
+            variances / (1 + variances * np.maximum(strengths, 0))
+        )
+        slopes[rest] = size * axes @ (kept * (axes.T @ crossed))
+    target = moments.outcome[chosen] - moments.moved[chosen] @ slopes
+    slopes[chosen] = np.linalg.lstsq(moments.moved[np.ix_(chosen, chosen)], target, rcond=None)[0]
+    return slopes

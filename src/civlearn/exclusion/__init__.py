@@ -1,0 +1,1 @@
+"""The search for what can be excluded from the outcome, its evidence and its verdict."""

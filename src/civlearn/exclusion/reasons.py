@@ -1,0 +1,25 @@
+"""The search's verdicts in plain words."""
+
+ASSUMPTION = (
+    "At the true effect, the rest of the outcome is simpler than at any other: several unrelated columns "
+    "drop out of it at once, or it lacks the bend that the propensity has."
+)
+CANDIDATES_ASSUMPTION = (
+    "The largest group of candidates that agree on an effect reach the outcome only through the treatment."
+)
+
+REASONS = {
+    "witnesses": "Separate causes of the treatment agree on this effect, too closely for chance.",
+    "curvature": "The chance of treatment bends in a way that the rest of the outcome does not.",
+    "confirms_adjustment": "The propensity's bend shows no clear sign of hidden confounding.",
+    "rivals": "Two explanations fit about equally well. The estimate is the likelier one's.",
+    "unanimous": (
+        "Everything that moves the treatment agrees on this effect. They may all be instruments, or one "
+        "score may drive both treatment and outcome, so the interval also covers the adjusted estimate."
+    ),
+    "could_be_chance": "One explanation fits best, but it could be chance, so the effect is not bounded.",
+    "imprecise": "The evidence bounds the effect only loosely.",
+    "few_agree": "Some evidence points to an effect, but no more than chance would give.",
+    "none_agree": "No unrelated columns agree on an effect, and one valid column looks like any other.",
+    "no_witness": "No column both moves the treatment clearly and could be excluded from the outcome.",
+}

@@ -1,0 +1,64 @@
+"""The shape of the treatment's and the outcome's dependence on the covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from civlearn.arrays import Floats
+from civlearn.data.sample import Sample
+from civlearn.stats.linear import least_squares, logistic, with_intercept
+from civlearn.stats.selection import TermFinder
+from civlearn.stats.shapes import Shapes, Term
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """E[W | X], through a logistic link when the treatment is binary."""
+
+    shapes: Shapes
+    terms: tuple[Term, ...]
+    slopes: Floats
+    binary: bool
+
+    def features(self, x: Floats) -> Floats:
+        return with_intercept(x, self.shapes.evaluate(x, self.terms))
+
+    def predict(self, features: Floats) -> Floats:
+        """From any features that begin with this stage's own."""
+        index = features[:, : len(self.slopes)] @ self.slopes
+        return expit(index) if self.binary else index
+
+
+@dataclass(frozen=True)
+class Structure:
+    first_stage: FirstStage
+    outcome_terms: tuple[Term, ...]  # stand out in the outcome, and not in the treatment
+    modifiers: tuple[int, ...]  # features with which the effect seems to vary
+
+    def features(self, x: Floats) -> Floats:
+        """An intercept, x, the treatment's terms, the outcome's terms, and the modifiers times E[W | X]."""
+        first = self.first_stage.features(x)
+        varying = x[:, list(self.modifiers)] * self.first_stage.predict(first)[:, None]
+        return np.concatenate(
+            [first, self.first_stage.shapes.evaluate(x, self.outcome_terms), varying], axis=1
+        )
+
+
+def find_structure(sample: Sample, finder: TermFinder) -> Structure:
+    x, w, rows, binary = sample.x, sample.w, sample.rows, sample.treatment.binary
+
+    def fit(terms: list[Term]) -> tuple[FirstStage, Floats, Floats]:
+        features = with_intercept(x, finder.shapes.evaluate(x, terms))
+        slopes = logistic(features, w, rows.weights) if binary else least_squares(features, w, rows)
+        stage = FirstStage(finder.shapes, tuple(terms), slopes, binary)
+        return stage, features, stage.predict(features)
+
+    stage, features, fitted = fit([])
+    terms, _ = finder.select(np.c_[features, fitted] if binary else features, w)
+    if terms:
+        stage, features, fitted = fit(terms)
+    # W is in the base only to quieten the noise, which makes the outcome's own terms easier to see.
+    base = np.c_[features, fitted, w] if binary else np.c_[features, w]
+    outcome_terms, modifiers = finder.select(base, sample.y, extra=x * fitted[:, None])
+    return Structure(stage, tuple(outcome_terms), tuple(modifiers))

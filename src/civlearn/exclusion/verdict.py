@@ -1,0 +1,110 @@
+"""What the search's evidence amounts to. Nothing here depends on the seed."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from civlearn.arrays import Interval
+from civlearn.exclusion.evidence import implied_error
+from civlearn.exclusion.posterior import Posterior
+from civlearn.exclusion.search import Search
+
+_LIKELY_VALID = 0.35
+_RIVAL = 0.25  # an explanation this likely, relative to the best, is its rival
+_WORTH_LISTING = 0.05
+_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.12, 0.35, 0.6
+_TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong confounding
+_WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
+_CLEAR_CONFOUNDING = 2.8  # standard errors between the bend's estimate and the adjusted one
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One account of the data: these things do not reach the outcome, and then this is the effect."""
+
+    effect: float
+    interval: Interval  # if this account is the right one
+    probability: float
+    columns: tuple[str, ...]
+    bends: tuple[str, ...]  # nonlinear terms of the treatment that the outcome lacks
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str
+    cause: str  # a key of `reasons.REASONS`
+    explanations: tuple[Explanation, ...]  # best first, in the table's units
+    point: float | None  # None when the adjusted estimate is the best answer
+    instruments: tuple[int, ...]  # the witnesses, all whole columns, that a second stage can use
+
+
+def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
+    heard, scale = search.hearing.heard, search.scale
+    modes = [mode for mode in search.for_point.modes() if mode.mass.sum() > _WORTH_LISTING]
+    explanations = tuple(_explain(mode, search, columns, unit) for mode in modes[:4])
+    if not modes or search.for_point.unidentified > _tolerable_doubt(modes[0], search):
+        cause = "no_witness" if not heard else "few_agree" if modes else "none_agree"
+        return Finding("not_identified", cause, explanations, None, ())
+
+    valid = _valid_witnesses(modes[0])
+    whole = tuple(j for j in valid if heard[j].whole)
+    precision = {group: sum(implied_error(heard[j], scale) ** -2 for j in group) for group in (valid, whole)}
+    bend_error = math.inf if search.bend is None else implied_error(search.bend.witness, scale)
+    others = max(bend_error**-2, precision[valid] - precision[whole])
+    instruments = whole if precision[whole] > others else ()
+
+    point: float | None = modes[0].quantile(0.5)
+    low, high = search.for_interval.interval()
+    cause = "witnesses" if precision[valid] > bend_error**-2 else "curvature"
+    # The bend alone is a noisy instrument. It overrules adjustment only when it clearly differs.
+    gap = abs(search.bend.witness.effect - scale.adjusted) if search.bend else math.inf
+    if cause == "curvature" and gap < _CLEAR_CONFOUNDING * bend_error:
+        cause, point, instruments = "confirms_adjustment", None, ()
+    unanimous = len(valid) == len(heard) and not search.hearing.barred
+    if len(modes) > 1 and modes[1].mass.sum() > _RIVAL * modes[0].mass.sum():
+        return Finding("weak", "rivals", explanations, point, instruments)
+    if unanimous and search.bend is None and not search.asserted:
+        return Finding("weak", "unanimous", explanations, point, instruments)
+    if math.isinf(high - low):
+        return Finding("weak", "could_be_chance", explanations, point, instruments)
+    if high - low > _WIDEST_IDENTIFIED * scale.spread:
+        return Finding("weak", "imprecise", explanations, point, instruments)
+    return Finding("identified", cause, explanations, point, instruments)
+
+
+def _tolerable_doubt(best: Posterior, search: Search) -> float:
+    """How much chance of no identification still lets the estimate leave the adjusted one.
+
+    Chance makes loose agreements often and tight ones seldom, so a loose one needs more behind it.
+    An agreement is only as tight as its third most precise witness.
+    """
+    if search.asserted:
+        return _MOST_DOUBT
+    if search.bend is not None and best.bend_valid.sum() > 0.9 * best.mass.sum():
+        return _DOUBT_WITH_BEND
+    errors = sorted(implied_error(search.hearing.heard[j], search.scale) for j in _valid_witnesses(best))
+    looseness = errors[2] / search.scale.spread if len(errors) > 2 else math.inf
+    return float(np.clip(_MOST_DOUBT * (_TIGHT / looseness) ** 2, _LEAST_DOUBT, _MOST_DOUBT))
+
+
+def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(mode.valid.sum(axis=1) > _LIKELY_VALID * mode.mass.sum()).tolist())
+
+
+def _explain(mode: Posterior, search: Search, columns: tuple[str, ...], unit: float) -> Explanation:
+    valid = [search.hearing.heard[j] for j in _valid_witnesses(mode)]
+    bends = [
+        "the bend in " + " and ".join(sorted(columns[j] for j in witness.columns - witness.whole))
+        for witness in valid
+        if witness.columns - witness.whole
+    ]
+    if mode.bend_valid.sum() > 0.5 * mode.mass.sum():
+        bends.append("the propensity's bend")
+    return Explanation(
+        effect=mode.quantile(0.5) * unit,
+        interval=(mode.quantile(0.025) * unit, mode.quantile(0.975) * unit),
+        probability=float(mode.mass.sum()),
+        columns=tuple(sorted(columns[j] for witness in valid for j in witness.whole)),
+        bends=tuple(bends),
+    )

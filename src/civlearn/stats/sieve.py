@@ -1,0 +1,59 @@
+"""The default nuisance model's features: linear terms, those that stand out, and bends of each index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.stats.linear import least_squares, with_intercept
+from civlearn.stats.selection import TermFinder
+from civlearn.stats.shapes import Shapes, Term
+
+_INDEX_BENDS = 3
+_ROWS_FOR_INDEX = 400
+_LENIENCE = 0.6  # a needless control costs little, and a missing one biases
+
+
+@dataclass(frozen=True)
+class Sieve:
+    shapes: Shapes
+    terms: tuple[Term, ...]
+    indices: Floats  # each target's fitted slopes; a link function is a bend of such an index
+    index_shapes: Shapes
+
+    @classmethod
+    def linear(cls, width: int) -> "Sieve":
+        unbent = Shapes.fit(np.empty((0, width)), np.zeros(width, dtype=bool))
+        return cls(unbent, (), np.empty((width + 1, 0)), unbent)
+
+    @classmethod
+    def fit(cls, finder: TermFinder, targets: Sequence[Floats]) -> "Sieve":
+        if not finder.x.shape[1]:
+            return cls.linear(0)
+        sieve = cls._with_indices(finder, (), targets)
+        for target in targets:
+            found, _ = finder.select(sieve.expand(finder.x), target, lenience=_LENIENCE)
+            if found:
+                sieve = cls._with_indices(finder, (*sieve.terms, *found), targets)
+        return sieve
+
+    @classmethod
+    def _with_indices(cls, finder: TermFinder, terms: tuple[Term, ...], targets: Sequence[Floats]) -> "Sieve":
+        features = with_intercept(finder.x, finder.shapes.evaluate(finder.x, terms))
+        slopes = least_squares(features, np.column_stack(targets), finder.rows)
+        slopes[0] -= (features @ slopes).mean(axis=0)
+        slopes /= (features @ slopes).std(axis=0) + 1e-12
+        if len(features) < _ROWS_FOR_INDEX:
+            slopes = slopes[:, :0]
+        # Rounding makes rows with equal covariates exactly equal, so that they share a side of each knot.
+        indices = (features @ slopes).round(9)
+        return cls(finder.shapes, terms, slopes, Shapes.fit(indices, np.ones(slopes.shape[1], dtype=bool)))
+
+    def expand(self, x: Floats) -> Floats:
+        features = with_intercept(x, self.shapes.evaluate(x, self.terms))
+        if not self.indices.shape[1]:
+            return features
+        indices = features @ self.indices
+        bends = (self.index_shapes.bends(indices, j)[:, :_INDEX_BENDS] for j in range(indices.shape[1]))
+        return np.concatenate([features, *bends], axis=1)
