@@ -1,0 +1,67 @@
+"""Tables in Markdown and LaTeX, in which every cell stays text."""
+
+import re
+from collections.abc import Sequence
+
+from civlearn.errors import printable
+
+Cells = Sequence[str]
+
+# An underscore inside a word means nothing in Markdown, so most column names stay as they are.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+_LATEX = str.maketrans(
+    {
+        **{letter: "\\" + letter for letter in "&%$#_{}"},
+        # Braces keep these from joining a neighbour, as in the dash -- or the optional argument of \\[.
+        **{letter: f"{{{letter}}}" for letter in "[]*"},
+        "-": "-{}",
+        "`": r"\textasciigrave{}",
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+
+
+def markdown_table(title: str, header: Cells, rows: Sequence[Cells], notes: Cells = ()) -> str:
+    lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in (header, *rows)]
+    lines.insert(1, "|" + "---|" * len(header))
+    listed = "\n".join(f"- {markdown_text(note)}" for note in notes)
+    return "\n\n".join(filter(None, [f"**{markdown_text(title.strip())}**", "\n".join(lines), listed]))
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def latex_table(title: str, header: Cells, rows: Sequence[Cells], notes: Cells = ()) -> str:
+    """A float that needs no package. After the first column, the cells of `rows` are figures."""
+    body = [[latex_text(label), *map(_latex_figures, figures)] for label, *figures in rows]
+    heading, *lines = (" & ".join(cells) + r" \\" for cells in ([*map(latex_text, header)], *body))
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{latex_text(title)}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+            *(r"\hline", heading, r"\hline", *lines, r"\hline"),
+            r"\end{tabular}",
+            r"\par\smallskip\footnotesize\raggedright",
+            *(rf"{latex_text(note)}\par" for note in notes),
+            r"\end{table}",
+        ]
+    )
+
+
+def _latex_figures(text: str) -> str:
+    signed = latex_text(text).replace("-{}", "$-$")
+    return re.sub(r"\binf\b", r"$\\infty$", signed).replace("$$", "")

@@ -1,0 +1,109 @@
+"""Pictures of the answer and of the evidence for it."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from civlearn.errors import InputError
+from civlearn.report import tables
+from civlearn.report.canvas import BLUE, GREY, ORANGE, RULE, panels, short, styled
+from civlearn.report.forest import Line, draw_forest, forest_height
+from civlearn.result import Result
+
+MOST_LINES = 12
+_LEAST_EVIDENCE = 0.005
+
+
+def answer_colour(result: Result) -> str:
+    return BLUE if result.verdict in ("identified", "weak") else GREY
+
+
+def effect_label(result: Result) -> str:
+    return f"effect on {short(result.outcome.name)}"
+
+
+def mark_answer(axes: Axes, result: Result) -> None:
+    """A dotted line at the estimate, named above the plot."""
+    name = "adjusted estimate" if result.is_adjusted else "overall estimate"
+    axes.axvline(result.estimate, color=ORANGE, linestyle=":", linewidth=1.3, label=name, zorder=1)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderpad=0, borderaxespad=0.2)
+
+
+@styled
+def plot_estimates(result: Result) -> Figure:
+    """The effect beside the adjusted and raw estimates, each with its 95% confidence set."""
+    rows = tables.estimates(result)
+    colours = answer_colour(result), GREY, GREY
+    lines = [
+        Line(row.label.replace(" (", "\n("), row.estimate, row.pieces, colour)
+        for row, colour in zip(rows.values(), colours, strict=True)
+    ]
+    figure, (axes,) = panels(2.5)
+    ends = [end for piece in result.confidence_set for end in piece]
+    draw_forest(axes, lines, in_view=[0.0, *ends, *(line.estimate for line in lines)])
+    axes.set_xlabel(effect_label(result))
+    return figure
+
+
+@styled
+def plot_evidence(result: Result) -> Figure:
+    """The search's evidence over the effect, below the share of it that points to no effect in particular."""
+    evidence = result.evidence
+    if evidence is None:
+        cause = (
+            "the published recipe has none" if result.verdict == "unchecked" else "the instruments were named"
+        )
+        raise InputError(f"There is no evidence from a search: {cause}.")
+    pointing = 1 - evidence.unidentified
+    if pointing < _LEAST_EVIDENCE:
+        raise InputError(
+            "There is no curve to draw: the search found no evidence for any value of the effect."
+        )
+
+    figure, (split, axes) = panels(2.9, shares=(1, 16))
+    colour = answer_colour(result)
+    split.barh([0, 0], [pointing, evidence.unidentified], left=[0, pointing], color=[colour, RULE])
+    split.set_xlim(0, 1)
+    split.set_title(f"on the curve: {pointing:.0%}")
+    split.set_title(f"identifies nothing: {evidence.unidentified:.0%}", loc="right")
+    split.set_axis_off()
+
+    effects, density = evidence.effects, evidence.density
+    mass = np.cumsum(density * np.gradient(effects))
+    marks = [*np.interp([0.01, 0.99], mass / mass[-1], effects), result.adjusted.estimate, *result.interval]
+    left, right = min(filter(math.isfinite, marks)), max(filter(math.isfinite, marks))
+    axes.plot(effects, density, color=colour, linewidth=1.4)
+    if math.isfinite(result.interval[1] - result.interval[0]):
+        axes.axvspan(*result.interval, color=colour, alpha=0.13, linewidth=0, label="95% interval")
+    axes.axvline(
+        result.adjusted.estimate, color=ORANGE, linestyle=":", linewidth=1.3, label="adjusted estimate"
+    )
+    # The less of the evidence the curve holds, the lower it stays, so that a trace never looks like a peak.
+    top = 1.05 * density.max() / pointing
+    margin = 0.1 * (right - left)
+    axes.set(xlim=(left - margin, right + margin), ylim=(0, top), yticks=[], xlabel=effect_label(result))
+    axes.spines["left"].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+@styled
+def plot_candidates(result: Result) -> Figure:
+    """The effect if each of the strongest columns were the instrument. Those in use are blue."""
+    shown = result.candidates.head(MOST_LINES)
+    if len(shown) < 2:
+        raise InputError("There are no candidates to compare: only one column could be the instrument.")
+    used = set(result.instruments)
+    if result.verdict != "not_identified" and result.explanations:
+        used |= set(result.explanations[0].columns)
+    lines = [
+        Line(short(name), row["effect"], ((row["low"], row["high"]),), BLUE if name in used else GREY)
+        for name, row in shown.iterrows()
+    ]
+    figure, (axes,) = panels(forest_height(len(lines)))
+    draw_forest(axes, lines, in_view=[result.estimate])
+    mark_answer(axes, result)
+    axes.set_xlabel(effect_label(result))
+    return figure

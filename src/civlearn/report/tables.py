@@ -1,0 +1,89 @@
+"""The effect beside the adjusted and raw estimates, as a frame, Markdown or LaTeX."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from civlearn.report import wording
+from civlearn.report.markup import latex_table, markdown_table
+from civlearn.result import Result
+from civlearn.stats.confidence import ConfidenceSet, hull
+
+HEADER = ("", "Estimate", "Standard error", "95% interval")
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    estimate: float  # NaN where there is none
+    std_error: float
+    pieces: ConfidenceSet
+
+
+def estimates(result: Result) -> dict[str, Row]:
+    """An effect that is not identified has no estimate: the adjusted one appears only under its own name."""
+    effect = Row(
+        f"Effect ({wording.VERDICTS[result.verdict]})",
+        math.nan if result.verdict == "not_identified" else result.estimate,
+        math.nan if result.std_error is None else result.std_error,
+        result.confidence_set,
+    )
+    others = {"adjusted": result.adjusted, "raw": result.raw}
+    return {"effect": effect} | {
+        name: Row(name.capitalize(), one.estimate, one.std_error, (one.interval,))
+        for name, one in others.items()
+    }
+
+
+def cell(value: float | None) -> str:
+    return "" if value is None or math.isnan(value) else wording.number(value)
+
+
+def p_value(value: float | None) -> str:
+    return "" if value is None else "below 0.001" if value < 0.001 else f"{value:.2g}"
+
+
+def cells(result: Result) -> list[tuple[str, ...]]:
+    return [
+        (row.label, cell(row.estimate), cell(row.std_error), ", or ".join(map(wording.interval, row.pieces)))
+        for row in estimates(result).values()
+    ]
+
+
+def title(result: Result) -> str:
+    return f"Effect of {result.treatment.name} on {result.outcome.name}"
+
+
+def rows_used(result: Result) -> str:
+    clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
+    count = len(result.covariates)
+    return f"{result.rows:,} rows{clusters}, {count:,} covariate{'s' * (count != 1)}"
+
+
+def to_frame(result: Result) -> pd.DataFrame:
+    rows = estimates(result)
+    table = pd.DataFrame(
+        [(row.estimate, row.std_error, *hull(*row.pieces), row.pieces) for row in rows.values()],
+        index=list(rows),
+        columns=["estimate", "std_error", "low", "high", "pieces"],
+    )
+    return table.assign(verdict=[result.verdict, None, None])
+
+
+def to_markdown(result: Result) -> str:
+    return markdown_table(title(result), HEADER, cells(result), _notes(result))
+
+
+def to_latex(result: Result) -> str:
+    return latex_table(title(result), HEADER, cells(result), _notes(result))
+
+
+def _notes(result: Result) -> list[str]:
+    return [
+        f"Changes are {wording.units(result)}. Data: {rows_used(result)}.",
+        f"Verdict: {wording.VERDICTS[result.verdict]}. {result.reason}",
+        f"Instrument: {wording.instrument(result)}.",
+        f"Assumption: {result.assumption}",
+        "The adjusted estimate is right only if nothing is hidden. The raw one adjusts for nothing.",
+    ]
