@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import replace
+from importlib.metadata import version
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -131,6 +132,10 @@ def estimate(
     options = {name: repr(value) for name, value in given.items() if value is not None}
     versions = {"civlearn": __version__, "python": platform.python_version()}
     versions |= {module.__name__: module.__version__ for module in (np, scipy, pd)}
+    if method in ("deepiv", "paper") or (method == "auto" and not roles.instruments):
+        versions["jax"] = version("jax")
+    if learner is not None:
+        versions["scikit-learn"] = version("scikit-learn")
     result = assemble(
         sample,
         analyse(plan, adjusted),

@@ -1,7 +1,10 @@
 """The errors that civlearn raises on purpose."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
@@ -28,4 +31,4 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def printable(text: str) -> str:
     """Control characters written out, so that a column's name cannot drive the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return "".join(repr(letter)[1:-1] if _CONTROL.match(letter) else letter for letter in text)

@@ -22,9 +22,10 @@ def assemble(sample: Sample, answer: Answer, adjusted: Fit, call: Call, source: 
     unit, named = sample.unit, bool(sample.z.shape[1])
     estimate, pieces, std_error = answer.estimate, answer.confidence_set, answer.std_error
     if answer.structural is not None:
-        # DeepIV has no interval of its own, so the orthogonal one is stretched to hold its estimate.
+        # DeepIV has no interval of its own. It gets the orthogonal one and its mirror image about the estimate.
         estimate, std_error = answer.structural.average, None
-        pieces = (hull(*pieces, (estimate, estimate)),)
+        low, high = hull(*pieces)
+        pieces = (hull((low, high), (2 * estimate - high, 2 * estimate - low)),)
     fit, posterior = answer.instrumented or adjusted, answer.posterior
     classical = fit.plain.classical_set() if named and not fit.plain.scores.doubly_robust else None
     return Result(

@@ -12,7 +12,7 @@ from civlearn.diagnostics.checks import Diagnostic
 from civlearn.effects.gate import column_gate, direction_gate
 from civlearn.effects.learned import excluded_scores, with_representation
 from civlearn.effects.representation import Representation, represent, train_networks
-from civlearn.effects.response import fit_structural
+from civlearn.effects.response import fit_structural, targeted
 from civlearn.exclusion.evidence import TOLERANCE, implied_error
 from civlearn.exclusion.reasons import ASSUMPTION, CANDIDATES_ASSUMPTION, REASONS
 from civlearn.exclusion.search import Search, search
@@ -36,11 +36,11 @@ def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
 
     estimate = adjusted.average.estimate if finding.point is None else finding.point
     posterior, fit, encoders = found.for_interval, None, None
-    if columns:
+    if finding.best is not None and columns:
         fit, encoders = _second_stage(plan, found, excluded)
         error = math.hypot(fit.average.std_error, TOLERANCE * found.scale.spread)
         second = finding.instruments, fit.average.estimate, error
-        estimate = found.for_point.modes()[0].updated(*second).quantile(0.5)
+        estimate = finding.best.updated(*second).quantile(0.5)
         posterior = posterior.updated(*second)
     interval = (
         EVERYTHING
@@ -58,8 +58,15 @@ def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
         return represent(sample, gate, trained, estimate)
 
     learned = Deferred(representation)
+    structural = None
+    if plan.method == "deepiv" and finding.point is not None:
+        structural = fit_structural(sample, learned.get(), plan.deepiv, plan.seed)
+        structural = (
+            structural.tilted(estimate - structural.average, sample)
+            if fit is None
+            else targeted(structural, fit.plain, fit.controls)
+        )
     std_error = (interval[1] - interval[0]) / 3.92 if finding.verdict == "identified" else None
-    use_deepiv = plan.method == "deepiv" and finding.point is not None
     return Answer(
         verdict=finding.verdict,
         reason=REASONS[finding.cause],
@@ -70,9 +77,9 @@ def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
         std_error=std_error,
         instruments=tuple(sorted(layout.columns[column] for column in columns)),
         instrumented=fit,
-        checks=_checks(found, fit, adjusted),
+        checks=_checks(found if finding.best is not None else None, fit, adjusted),
         representation=learned,
-        structural=fit_structural(sample, learned.get(), plan.deepiv, plan.seed) if use_deepiv else None,
+        structural=structural,
         is_adjusted=finding.point is None,
         search=found,
         posterior=posterior,
@@ -90,16 +97,16 @@ def _second_stage(plan: Plan, found: Search, excluded: Flags) -> tuple[Fit, Enco
     return fit_scores(scores, controls, reweight=True), encoders
 
 
-def _checks(found: Search, fit: Fit | None, adjusted: Fit) -> dict[str, Diagnostic]:
+def _checks(found: Search | None, fit: Fit | None, adjusted: Fit) -> dict[str, Diagnostic]:
     chosen = Diagnostic("The search picks what agrees, so a test of agreement would prove nothing.")
     if fit is not None:
         strength, difference = (
             checks.strength(fit.average),
             checks.stage_difference(fit.average, adjusted.average),
         )
-    elif found.bend is not None:
+    elif found is not None and found.bend is not None:
         bend = found.bend.witness
-        strength = Diagnostic("First-stage F of the propensity's bend.", bend.strength)
+        strength = Diagnostic("First-stage F of the bend in the chance of treatment.", bend.strength)
         difference = checks.difference(
             bend.effect - adjusted.average.estimate, implied_error(bend, found.scale)
         )

@@ -11,7 +11,7 @@ from civlearn.diagnostics import checks
 from civlearn.effects.average import second_stage
 from civlearn.effects.gate import column_gate
 from civlearn.effects.representation import represent
-from civlearn.effects.response import fit_structural
+from civlearn.effects.response import fit_structural, targeted
 from civlearn.effects.scores import named_scores
 from civlearn.stats.confidence import hull
 
@@ -48,7 +48,11 @@ def analyse_named(plan: Plan, adjusted: Fit) -> Answer:
         reason = "The instruments contradict each other, so the interval covers what each gives by itself."
         pieces = (hull(*pieces, *_each_alone(fit)),)
 
-    structural = fit_structural(sample, None, plan.deepiv, plan.seed) if plan.method == "deepiv" else None
+    structural = None
+    if plan.method == "deepiv":
+        structural = fit_structural(sample, None, plan.deepiv, plan.seed)
+        if stage.strength >= checks.WEAK_BELOW:
+            structural = targeted(structural, fit.plain, controls)
     gate = column_gate(np.arange(sample.x.shape[1] + sample.z.shape[1]) >= sample.x.shape[1])
     estimand = instrumented_estimand(fit)
     if compliers:

@@ -6,6 +6,9 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.data.sample import Sample
+from civlearn.effects.average import SecondStage
+from civlearn.effects.controls import Controls
+from civlearn.effects.nuisance import Request
 from civlearn.effects.representation import Representation
 from civlearn.neural.fitted import Response
 from civlearn.neural.settings import DeepIVSettings
@@ -24,6 +27,13 @@ class Structural:
     doses: Floats
     curve: Floats  # the mean outcome at each of `doses`
     average: float
+    tilt: float = 0.0  # a straight line added to the networks' response
+    pivot: float = 0.0
+
+    def tilted(self, slope: float, sample: Sample) -> "Structural":
+        pivot = float(sample.rows.mean(sample.w))
+        curve = self.curve + slope * (self.doses - pivot)
+        return replace(self, tilt=slope, pivot=pivot, curve=curve, average=self.average + slope)
 
     def conditioning(self, x: Floats) -> Floats:
         given = x if self.representation is None else np.hstack(self.representation.encode(x)[1:])
@@ -35,11 +45,12 @@ class Structural:
             (self.response.predict(high, given) - self.response.predict(low, given)) / (high - low)
             for low, high in self.contrasts
         ]
-        return np.mean(slopes, axis=0, dtype=float)
+        return np.mean(slopes, axis=0, dtype=float) + self.tilt
 
     def mean_outcome(self, doses: Floats, x: Floats, weights: Floats | None = None) -> Floats:
         given = self.conditioning(x)
-        return np.array([np.average(self.response.predict(dose, given), weights=weights) for dose in doses])
+        means = [np.average(self.response.predict(dose, given), weights=weights) for dose in doses]
+        return means + self.tilt * (doses - self.pivot)
 
 
 def fit_structural(
@@ -74,3 +85,16 @@ def fit_structural(
     )
     curve = draft.mean_outcome(doses, few.x, few.rows.weights)
     return replace(draft, curve=curve, average=float(head.rows.mean(draft.effect(head.x))))
+
+
+def targeted(structural: Structural, stage: SecondStage, controls: Controls) -> Structural:
+    """Weight decay flattens the response. Tilt it until the instrument no longer predicts what is left."""
+    sample = controls.sample
+    left = sample.y - sample.rows.map(
+        lambda block: structural.response.predict(sample.w[block], structural.conditioning(sample.x[block]))
+    )
+    # Doubly robust scores hold no residuals, so those are made here for every kind of stage.
+    instrument = sample.z[:, 0] if stage.scores.doubly_robust else stage.instrument
+    targets = np.array([instrument, left, sample.w])
+    z, left, w = targets - controls.predict([Request(target) for target in targets]).T
+    return structural.tilted(float(sample.rows.mean(z * left) / sample.rows.mean(z * w)), sample)

@@ -18,6 +18,7 @@ from civlearn.stats.linear import least_squares, partial, residual, solve
 _DIRECTIONS = 64
 _BIASES = np.array([-0.7, -0.35, 0.0, 0.35, 0.7])  # in units of the bias from strong confounding
 _LEAST_DOUBT, _MOST_DOUBT = 0.02, 0.7
+_ROWS_PER_SLOPE = 10  # in the rarer arm; with fewer, the fitted bend is largely the treatment's own noise
 _CAUTION = 1.5  # the outcome's bends may lean towards the propensity's direction
 
 
@@ -28,6 +29,7 @@ class Curvature:
     sibling_slopes: Floats
     feature_slopes: Floats
     variance: float  # of the outcome's own coefficient on this instrument, judging by the siblings
+    overfit: float  # first-stage slopes per row; the bend leans towards adjustment in proportion
     doubt: float  # the chance that the siblings are no guide at all
 
     def instrument(self, x: Floats, features: Floats) -> Floats:
@@ -48,7 +50,8 @@ def find_curvature(sample: Sample, structure: Structure) -> Curvature | None:
     features = structure.features(x)
     shared = len(structure.first_stage.slopes)
     propensity = structure.first_stage.predict(features)
-    if residual(features, propensity, rows).std() < 1e-4:
+    rarer = min(sample.w.sum(), rows.count - sample.w.sum())
+    if rarer < _ROWS_PER_SLOPE * shared or residual(features, propensity, rows).std() < 1e-4:
         return None
 
     directions = _directions(sample, features)
@@ -62,11 +65,23 @@ def find_curvature(sample: Sample, structure: Structure) -> Curvature | None:
     # Roughness is measured before the outcome's own terms are removed, since they are evidence of it.
     modifiers = fixed[len(fixed) - len(structure.modifiers) :]
     rough = partial(gram, np.r_[fixed[:shared], modifiers, bend, w])
+    # A strong quadratic would pass for odd bends through sampling noise alone.
+    continuous = sample.covariates.continuous
+    quadratic = [
+        shared + position
+        for position, term in enumerate(structure.outcome_terms)
+        if [shape for _, shape in term] in ([1], [0, 0]) and all(continuous[feature] for feature, _ in term)
+    ]
+    rough_odd = partial(rough, np.array(quadratic, dtype=int))
     smooth = partial(gram, np.r_[fixed, bend, w])
     noise = smooth[y, y] / (rows.count - len(fixed))
     sizes = np.diag(partial(gram, fixed[: width + 1])) / rows.count + 1e-9
     variances = np.zeros(len(gram))
-    families = [(family, rough) for bends in (even, odd) for family in np.split(bends, [len(_BIASES)])]
+    families = [
+        (family, moments)
+        for bends, moments in ((even, rough), (odd, rough_odd))
+        for family in np.split(bends, [len(_BIASES)])
+    ]
     presence = []
     for family, moments in (*families, (varying, smooth)):
         scale = 1 / np.sqrt(sizes[family] * len(family))
@@ -91,7 +106,8 @@ def find_curvature(sample: Sample, structure: Structure) -> Curvature | None:
         sibling_slopes,
         solve(gram[np.ix_(fixed, fixed)], gram[fixed] @ mix),
         variance,
-        doubt,
+        shared / rows.count,
+        float(doubt),
     )
 
 

@@ -19,7 +19,7 @@ _SLAB_WIDTHS = np.geomspace(0.15, 12, 10)
 _SLAB_LEANS = np.linspace(-4, 4, 9)
 _GAP = 0.4  # direct effects within this fraction of the slab's width are rare
 TOLERANCE = 0.004
-_FACTOR_ODDS = 0.25  # many readings of one hidden variable are more often a confounder's than an instrument's
+_FACTOR_ODDS = 0.1  # many readings of one hidden variable are more often a confounder's than an instrument's
 
 
 @dataclass(frozen=True)

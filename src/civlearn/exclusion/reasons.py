@@ -2,7 +2,7 @@
 
 ASSUMPTION = (
     "At the true effect, the rest of the outcome is simpler than at any other: several unrelated columns "
-    "drop out of it at once, or it lacks the bend that the propensity has."
+    "drop out of it at once, or it lacks a bend that the chance of treatment has."
 )
 CANDIDATES_ASSUMPTION = (
     "The largest group of candidates that agree on an effect reach the outcome only through the treatment."
@@ -11,8 +11,8 @@ CANDIDATES_ASSUMPTION = (
 REASONS = {
     "witnesses": "Separate causes of the treatment agree on this effect, too closely for chance.",
     "curvature": "The chance of treatment bends in a way that the rest of the outcome does not.",
-    "confirms_adjustment": "The propensity's bend shows no clear sign of hidden confounding.",
-    "rivals": "Two explanations fit about equally well. The estimate is the likelier one's.",
+    "confirms_adjustment": "The bend in the chance of treatment shows no clear hidden confounding.",
+    "rivals": "Two explanations fit about equally well. The estimate is the first's, not their average.",
     "unanimous": (
         "Everything that moves the treatment agrees on this effect. They may all be instruments, or one "
         "score may drive both treatment and outcome, so the interval also covers the adjusted estimate."

@@ -16,6 +16,8 @@ from civlearn.stats.selection import TermFinder
 
 MIN_UNITS = 30  # with fewer clusters, their covariance is too noisy to compare witnesses by
 
+_OVERFIT_BIAS = 3.0
+
 # The estimate leans towards mild confounding; the interval hardly does.
 _POINT_PRIOR, _INTERVAL_PRIOR = 0.5, 1.5
 
@@ -51,7 +53,8 @@ def search(sample: Sample, head: Sample, finder: TermFinder, candidates: tuple[s
     bend = None
     if curvature is not None and enough:
         witness = court.witness([form.slopes.shape[1] - 1])
-        extra = np.diag([curvature.variance * witness.mix[0] ** 2, 0.0])
+        lean = _OVERFIT_BIAS * curvature.overfit * scale.spread * witness.slopes[1]
+        extra = np.diag([curvature.variance * witness.mix[0] ** 2 + lean**2, 0.0])
         witness = replace(witness, covariance=witness.covariance + extra)
         if witness.strength > 10 and implied_error(witness, scale) < 0.5 * scale.spread:
             bend = Bend(witness, curvature.doubt)

@@ -12,8 +12,8 @@ from civlearn.exclusion.search import Search
 
 _LIKELY_VALID = 0.35
 _RIVAL = 0.25  # an explanation this likely, relative to the best, is its rival
-_WORTH_LISTING = 0.05
-_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.12, 0.35, 0.6
+_WORTH_LISTING = 0.025
+_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.12, 0.35, 0.7
 _TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong confounding
 _WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
 _CLEAR_CONFOUNDING = 2.8  # standard errors between the bend's estimate and the adjusted one
@@ -35,26 +35,35 @@ class Finding:
     verdict: str
     cause: str  # a key of `reasons.REASONS`
     explanations: tuple[Explanation, ...]  # best first, in the table's units
+    best: Posterior | None  # the peak behind the first explanation
     point: float | None  # None when the adjusted estimate is the best answer
     instruments: tuple[int, ...]  # the witnesses, all whole columns, that a second stage can use
 
 
 def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
     heard, scale = search.hearing.heard, search.scale
-    modes = [mode for mode in search.for_point.modes() if mode.mass.sum() > _WORTH_LISTING]
-    explanations = tuple(_explain(mode, search, columns, unit) for mode in modes[:4])
-    if not modes or search.for_point.unidentified > _tolerable_doubt(modes[0], search):
-        cause = "no_witness" if not heard else "few_agree" if modes else "none_agree"
-        return Finding("not_identified", cause, explanations, None, ())
+    # Each peak, as the estimate's prior sees it and as the interval's does.
+    peaks = [(mode, search.for_interval.restricted(mode.mass > 0)) for mode in search.for_point.modes()]
+    peaks = [peak for peak in peaks if max(view.mass.sum() for view in peak) > _WORTH_LISTING]
+    masses = [mode.mass.sum() for mode, _ in peaks]
+    rivals = sum(mass > _RIVAL * masses[0] for mass in masses)
+    if not search.asserted:
+        # Between explanations that fit alike, the one that claims less hidden confounding risks less.
+        peaks[:rivals] = sorted(peaks[:rivals], key=lambda peak: abs(peak[0].quantile(0.5) - scale.adjusted))
+    explanations = tuple(_explain(*peak, search, columns, unit) for peak in peaks[:4])
+    if not peaks or search.for_point.unidentified > _tolerable_doubt(peaks[0][0], search):
+        cause = "no_witness" if not heard else "few_agree" if peaks else "none_agree"
+        return Finding("not_identified", cause, explanations, None, None, ())
 
-    valid = _valid_witnesses(modes[0])
+    best = peaks[0][0]
+    valid = _valid_witnesses(best)
     whole = tuple(j for j in valid if heard[j].whole)
     precision = {group: sum(implied_error(heard[j], scale) ** -2 for j in group) for group in (valid, whole)}
     bend_error = math.inf if search.bend is None else implied_error(search.bend.witness, scale)
     others = max(bend_error**-2, precision[valid] - precision[whole])
     instruments = whole if precision[whole] > others else ()
 
-    point: float | None = modes[0].quantile(0.5)
+    point: float | None = best.quantile(0.5)
     low, high = search.for_interval.interval()
     cause = "witnesses" if precision[valid] > bend_error**-2 else "curvature"
     # The bend alone is a noisy instrument. It overrules adjustment only when it clearly differs.
@@ -62,15 +71,14 @@ def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
     if cause == "curvature" and gap < _CLEAR_CONFOUNDING * bend_error:
         cause, point, instruments = "confirms_adjustment", None, ()
     unanimous = len(valid) == len(heard) and not search.hearing.barred
-    if len(modes) > 1 and modes[1].mass.sum() > _RIVAL * modes[0].mass.sum():
-        return Finding("weak", "rivals", explanations, point, instruments)
-    if unanimous and search.bend is None and not search.asserted:
-        return Finding("weak", "unanimous", explanations, point, instruments)
-    if math.isinf(high - low):
-        return Finding("weak", "could_be_chance", explanations, point, instruments)
-    if high - low > _WIDEST_IDENTIFIED * scale.spread:
-        return Finding("weak", "imprecise", explanations, point, instruments)
-    return Finding("identified", cause, explanations, point, instruments)
+    doubts = {
+        "rivals": rivals > 1,
+        "unanimous": unanimous and search.bend is None and not search.asserted,
+        "could_be_chance": math.isinf(high - low),
+        "imprecise": high - low > _WIDEST_IDENTIFIED * scale.spread,
+    }
+    doubt = next((name for name, applies in doubts.items() if applies), None)
+    return Finding("weak" if doubt else "identified", doubt or cause, explanations, best, point, instruments)
 
 
 def _tolerable_doubt(best: Posterior, search: Search) -> float:
@@ -92,7 +100,9 @@ def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:
     return tuple(np.flatnonzero(mode.valid.sum(axis=1) > _LIKELY_VALID * mode.mass.sum()).tolist())
 
 
-def _explain(mode: Posterior, search: Search, columns: tuple[str, ...], unit: float) -> Explanation:
+def _explain(
+    mode: Posterior, unshrunk: Posterior, search: Search, columns: tuple[str, ...], unit: float
+) -> Explanation:
     valid = [search.hearing.heard[j] for j in _valid_witnesses(mode)]
     bends = [
         "the bend in " + " and ".join(sorted(columns[j] for j in witness.columns - witness.whole))
@@ -100,11 +110,11 @@ def _explain(mode: Posterior, search: Search, columns: tuple[str, ...], unit: fl
         if witness.columns - witness.whole
     ]
     if mode.bend_valid.sum() > 0.5 * mode.mass.sum():
-        bends.append("the propensity's bend")
+        bends.append("the bend in the chance of treatment")
     return Explanation(
         effect=mode.quantile(0.5) * unit,
-        interval=(mode.quantile(0.025) * unit, mode.quantile(0.975) * unit),
-        probability=float(mode.mass.sum()),
+        interval=(unshrunk.quantile(0.025) * unit, unshrunk.quantile(0.975) * unit),
+        probability=float(unshrunk.mass.sum()),
         columns=tuple(sorted(columns[j] for witness in valid for j in witness.whole)),
         bends=tuple(bends),
     )

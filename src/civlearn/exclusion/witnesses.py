@@ -7,13 +7,14 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Floats, Ints
 from civlearn.data.layout import Layout
 from civlearn.exclusion.structure import Structure
-from civlearn.stats.linear import solve
+from civlearn.stats.linear import partial, solve
 from civlearn.stats.regression import ReducedForm
 
 MAX_WITNESSES = 60
+_RELATED_BENDS = 0.1  # the correlation between columns above which their bends may have one source
 _AGREE = 3.3  # standard errors within which two related witnesses are telling one story
 
 
@@ -128,37 +129,30 @@ def gather(court: Court, layout: Layout, structure: Structure, candidates: froze
     for witness, own in sorted(strong, key=lambda pair: -pair[0].strength)[:MAX_WITNESSES]:
         (barred if court.contradicted(own, court.witness(own).effect) else heard).append(witness)
     if not candidates:
-        heard = _merge_related(court, heard, _shared_factors(court, heard, width))
+        heard = _merge_related(court, heard, _shared_factors(court, heard, owner))
     return Hearing(heard, barred)
 
 
-def _shared_factors(court: Court, witnesses: Sequence[Witness], width: int) -> set[tuple[int, int]]:
+def _shared_factors(court: Court, witnesses: Sequence[Witness], owner: Ints) -> set[tuple[int, int]]:
     """Pairs of witnesses that have a column in common, or that could be readings of one hidden variable."""
-    gram = court.form.gram
-    covariance = (
-        gram[1 : width + 1, 1 : width + 1]
-        - np.outer(gram[0, 1 : width + 1], gram[0, 1 : width + 1]) / gram[0, 0]
-    ) / court.rows
-    precision = solve(covariance, np.eye(width))
-    noise = 1 / np.sqrt(court.rows)
-    related = set()
-    for (i, first), (j, second) in combinations(enumerate(witnesses), 2):
-        if first.columns & second.columns:
-            related.add((i, j))
-        elif first.whole and second.whole:
-            marginal, partial = (
-                _correlation(m, first, second, court.form.slopes[1]) for m in (covariance, precision)
-            )
-            # Readings of one cause of W correlate by at least the product of their correlations with W.
-            least = np.prod(
-                [
-                    w.slopes[1] / np.hypot(w.slopes[1], np.sqrt(court.form.noise[1, 1]))
-                    for w in (first, second)
-                ]
-            )
-            if marginal > 2.5 * noise and partial > max(least - 2.5 * noise, 0):
-                related.add((i, j))
-    return related
+    linear = slice(1, len(owner) + 1)
+    covariance = partial(court.form.gram, np.array([0]))[linear, linear] / court.rows
+    precision = solve(covariance, np.eye(len(owner)))
+    chance = 2.5 / np.sqrt(court.rows)
+    slopes, noise = court.form.slopes[1], np.sqrt(court.form.noise[1, 1])
+
+    def related(first: Witness, second: Witness) -> bool:
+        if not (first.whole and second.whole):
+            involved = np.ix_(*(np.isin(owner, list(witness.columns)) for witness in (first, second)))
+            return bool(np.abs(covariance[involved]).max() > max(chance, _RELATED_BENDS))
+        # Readings of one cause of W correlate by at least the product of their correlations with W.
+        least = np.prod([one.slopes[1] / np.hypot(one.slopes[1], noise) for one in (first, second)])
+        marginal, given_the_rest = (
+            _correlation(matrix, first, second, slopes) for matrix in (covariance, precision)
+        )
+        return bool(marginal > chance and given_the_rest > least - chance)
+
+    return {(i, j) for i, j in combinations(range(len(witnesses)), 2) if related(witnesses[i], witnesses[j])}
 
 
 def _correlation(covariance: Floats, first: Witness, second: Witness, slopes: Floats) -> float:

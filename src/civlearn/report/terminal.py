@@ -4,6 +4,7 @@ import textwrap
 
 from civlearn.errors import printable
 from civlearn.report import wording
+from civlearn.report.tables import rows_used, title
 from civlearn.result import Result
 
 _WIDTH = 100
@@ -18,7 +19,6 @@ def summary(result: Result) -> str:
         effect += ". This is the adjusted estimate: it is right only if nothing is hidden."
     error = "" if result.std_error is None else f" (standard error {wording.number(result.std_error)})"
     adjusted = f"{wording.number(result.adjusted.estimate)} ({wording.interval(result.adjusted.interval)})"
-    clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
     sections = {
         "Effect": [effect],
         "95% interval": [wording.confidence_set(result) + error],
@@ -29,10 +29,10 @@ def summary(result: Result) -> str:
         "Instrument": [wording.instrument(result)],
         "Explanations": wording.explanations(result)[:3],
         "Candidates": _candidates(result),
-        "Rows": [f"{result.rows:,} used{clusters}; {len(result.covariates):,} covariates"],
+        "Used": [rows_used(result)],
         "Notes": _notes(result.notes),
     }
-    lines = [printable(f"Effect of {result.treatment.name} on {result.outcome.name}")]
+    lines = [printable(title(result))]
     for label, paragraphs in sections.items():
         wrapped = [
             line

@@ -21,7 +21,7 @@ def number(value: float) -> str:
     """Four significant figures, with thousands separated."""
     if math.isinf(value):
         return "-inf" if value < 0 else "inf"
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
 def interval(ends: Interval) -> str:

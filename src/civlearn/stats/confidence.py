@@ -29,9 +29,11 @@ def scaled(interval: Interval, unit: float) -> Interval:
 
 def anderson_rubin(slopes: Floats, covariance: Floats, critical: float) -> ConfidenceSet:
     """`slopes` is (2, k) and `covariance` (2, k, 2, k), with the outcome first and the treatment second."""
-    size = np.sqrt(np.abs(np.einsum("aiai->i", covariance))) + 1e-300
-    slopes = slopes / size
-    covariance = covariance / size[:, None, None] / size
+    # Work in units in which both rows, and every instrument, are of size one.
+    squares = slopes**2 + np.abs(np.einsum("aiai->ai", covariance)) + 1e-300
+    by_row = squares.sum(axis=1, keepdims=True)
+    size = np.sqrt(by_row * (squares / by_row).sum(axis=0))
+    slopes, covariance = slopes / size, covariance / np.multiply.outer(size, size)
     # The statistic equals `critical` exactly where this matrix, quadratic in the effect, is singular.
     gap = critical * covariance - np.einsum("ai,bj->aibj", slopes, slopes)
     constant, linear, square = gap[0, :, 0], -gap[0, :, 1] - gap[1, :, 0], gap[1, :, 1]
@@ -50,7 +52,7 @@ def anderson_rubin(slopes: Floats, covariance: Floats, critical: float) -> Confi
         inside = float(np.mean(ends)) + (math.isinf(high) - math.isinf(low)) * (1 + abs(ends[0]))
         if accepted(inside):
             pieces.append((pieces.pop()[0] if pieces and pieces[-1][1] == low else low, high))
-    return tuple(pieces)
+    return tuple(scaled(piece, float(np.sqrt(by_row[0, 0] / by_row[1, 0]))) for piece in pieces)
 
 
 def _singular_points(constant: Floats, linear: Floats, square: Floats) -> list[float]:
