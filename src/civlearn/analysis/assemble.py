@@ -22,7 +22,7 @@ def assemble(sample: Sample, answer: Answer, adjusted: Fit, call: Call, source: 
     unit, named = sample.unit, bool(sample.z.shape[1])
     estimate, pieces, std_error = answer.estimate, answer.confidence_set, answer.std_error
     if answer.structural is not None:
-        # DeepIV has no interval of its own. It gets the orthogonal one and its mirror image about the estimate.
+        # DeepIV has no interval of its own. It gets the orthogonal one, mirrored about the estimate.
         estimate, std_error = answer.structural.average, None
         low, high = hull(*pieces)
         pieces = (hull((low, high), (2 * estimate - high, 2 * estimate - low)),)

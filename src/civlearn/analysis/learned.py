@@ -47,7 +47,7 @@ def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
         if finding.verdict == "not_identified"
         else hull(posterior.interval(), (estimate, estimate))
     )
-    if finding.cause == "unanimous":
+    if finding.cause == "blurred":
         interval = hull(interval, adjusted.average.wald().interval)
 
     def representation() -> Representation:

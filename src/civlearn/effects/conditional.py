@@ -145,7 +145,7 @@ def _standing_out(moments: _Moments) -> Ints:
         imbalance, spread = moments.unexplained(chosen)
         scores = np.abs(imbalance) / np.sqrt(np.maximum(np.diag(spread), 1e-9 * moments.noise[0, 0]) + 1e-300)
         scores[chosen] = 0.0
-        if scores.max() < np.sqrt(2 * np.log(width)) + 1:
+        if scores.max() < np.sqrt(2 * np.log(width)) + 1.3:
             break
         chosen = np.append(chosen, scores.argmax())
     return chosen

@@ -13,9 +13,9 @@ REASONS = {
     "curvature": "The chance of treatment bends in a way that the rest of the outcome does not.",
     "confirms_adjustment": "The bend in the chance of treatment shows no clear hidden confounding.",
     "rivals": "Two explanations fit about equally well. The estimate is the first's, not their average.",
-    "unanimous": (
-        "Everything that moves the treatment agrees on this effect. They may all be instruments, or one "
-        "score may drive both treatment and outcome, so the interval also covers the adjusted estimate."
+    "blurred": (
+        "Several columns agree on an effect, but no others plainly disagree. They may be instruments, or "
+        "confounders that act alike, so the interval also covers the adjusted estimate."
     ),
     "could_be_chance": "One explanation fits best, but it could be chance, so the effect is not bounded.",
     "imprecise": "The evidence bounds the effect only loosely.",

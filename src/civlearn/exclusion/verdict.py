@@ -13,10 +13,11 @@ from civlearn.exclusion.search import Search
 _LIKELY_VALID = 0.35
 _RIVAL = 0.25  # an explanation this likely, relative to the best, is its rival
 _WORTH_LISTING = 0.025
-_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.12, 0.35, 0.7
+_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.06, 0.35, 0.7
 _TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong confounding
 _WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
-_CLEAR_CONFOUNDING = 2.8  # standard errors between the bend's estimate and the adjusted one
+_CLEAR_CONFOUNDING, _CLEAR_TAIL = 2.8, 0.0025  # standard errors from the adjusted estimate, and their tail
+_PLAINLY_INVALID = 4.5  # standard errors
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,18 @@ def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
     point: float | None = best.quantile(0.5)
     low, high = search.for_interval.interval()
     cause = "witnesses" if precision[valid] > bend_error**-2 else "curvature"
-    # The bend alone is a noisy instrument. It overrules adjustment only when it clearly differs.
-    gap = abs(search.bend.witness.effect - scale.adjusted) if search.bend else math.inf
-    if cause == "curvature" and gap < _CLEAR_CONFOUNDING * bend_error:
-        cause, point, instruments = "confirms_adjustment", None, ()
-    unanimous = len(valid) == len(heard) and not search.hearing.barred
+    gap = abs(search.bend.witness.effect - scale.adjusted) if search.bend else 0.0
+    bend_decides = gap > _CLEAR_CONFOUNDING * bend_error
+    blurred = cause == "witnesses" and not (bend_decides or search.asserted or _stand_apart(best, search))
+    # Neither a noisy bend nor a blurred group overrules adjustment unless it clearly differs from it.
+    if cause == "curvature" and not bend_decides:
+        cause, point = "confirms_adjustment", None
+    elif blurred and best.quantile(_CLEAR_TAIL) < scale.adjusted < best.quantile(1 - _CLEAR_TAIL):
+        point = None
+    instruments = () if point is None else instruments
     doubts = {
+        "blurred": blurred,
         "rivals": rivals > 1,
-        "unanimous": unanimous and search.bend is None and not search.asserted,
         "could_be_chance": math.isinf(high - low),
         "imprecise": high - low > _WIDEST_IDENTIFIED * scale.spread,
     }
@@ -89,11 +94,23 @@ def _tolerable_doubt(best: Posterior, search: Search) -> float:
     """
     if search.asserted:
         return _MOST_DOUBT
-    if search.bend is not None and best.bend_valid.sum() > 0.9 * best.mass.sum():
+    if (
+        search.bend is not None
+        and search.bend.doubt < _DOUBT_WITH_BEND
+        and best.bend_valid.sum() > 0.9 * best.mass.sum()
+    ):
         return _DOUBT_WITH_BEND
     errors = sorted(implied_error(search.hearing.heard[j], search.scale) for j in _valid_witnesses(best))
     looseness = errors[2] / search.scale.spread if len(errors) > 2 else math.inf
     return float(np.clip(_MOST_DOUBT * (_TIGHT / looseness) ** 2, _LEAST_DOUBT, _MOST_DOUBT))
+
+
+def _stand_apart(best: Posterior, search: Search) -> bool:
+    """Whether the invalid witnesses are plainly invalid. If none is, agreeing may only mean being noisy."""
+    valid, effect = _valid_witnesses(best), best.quantile(0.5)
+    others = [one for j, one in enumerate(search.hearing.heard) if j not in valid] + search.hearing.barred
+    distances = [abs(one.effect - effect) / implied_error(one, search.scale) for one in others]
+    return bool(others) and np.median(distances) > _PLAINLY_INVALID
 
 
 def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:

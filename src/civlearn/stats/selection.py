@@ -73,7 +73,7 @@ class TermFinder:
         scores = _scores(self._bends, left)
         for position in _best(scores, _SHORTLIST):
             found[self._bend_terms[position]] = scores[position]
-        # Features come strongest first, so a wide table loses only its least likely pairs.
+        # Features come strongest first, so a wide table loses only unlikely pairs.
         parents: list[Term] = [((j, 0),) for j in range(min(self.x.shape[1], _MAX_PAIRED))]
         growing = [term for term in chosen if len(term) < 3]
         values = np.c_[
