@@ -1,4 +1,4 @@
-"""`civlearn benchmark`: the paper's experiments and the scoreboard."""
+"""`civlearn benchmark`: the paper's experiments, the scoreboard and speed."""
 
 import argparse
 import sys
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
-from civlearn.cli.compare import add_run_options, check_plot, show
+from civlearn.cli.compare import add_format_options, add_run_options, check_plot, show
 from civlearn.cli.options import names
 from civlearn.output import check_outputs
 
@@ -22,7 +22,7 @@ _FIRST_SEED = 1000  # the methods are developed on smaller seeds
 def register(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("benchmark", help="measure the methods on simulated and real studies")
     benchmarks = parser.add_subparsers(title="benchmarks", metavar="BENCHMARK", required=True)
-    for add in (_add_paper, _add_real, _add_scoreboard):
+    for add in (_add_paper, _add_real, _add_scoreboard, _add_speed):
         add(benchmarks)
 
 
@@ -62,6 +62,17 @@ def _add_scoreboard(benchmarks: argparse._SubParsersAction) -> None:
         help="to show beside adjustment and the oracle (default: civlearn)",
     )
     parser.set_defaults(run=_run_scoreboard)
+
+
+def _add_speed(benchmarks: argparse._SubParsersAction) -> None:
+    text = "time and peak memory, beside the peers"
+    parser = benchmarks.add_parser("speed", help=text, description=f"Measure {text}.")
+    add = parser.add_argument
+    add("--parts", type=names, default=["peers", "scale", "rest"], metavar="A,B", help="peers, scale or rest")
+    add("--data", type=Path, metavar="FOLDER", help="holds pension401k.csv and ak91.csv.gz, if you have them")
+    add("--repeats", type=int, default=3, metavar="N", help="of all but the longest runs (default: 3)")
+    add_format_options(parser)
+    parser.set_defaults(run=_run_speed)
 
 
 def _new_benchmark(benchmarks: argparse._SubParsersAction, name: str, text: str) -> argparse.ArgumentParser:
@@ -145,3 +156,9 @@ def _run_scoreboard(arguments: argparse.Namespace) -> None:
         scoreboard(arguments.scenarios, rows, arguments.methods, _repeats(arguments), _runner(arguments)),
         arguments,
     )
+
+
+def _run_speed(arguments: argparse.Namespace) -> None:
+    from civlearn.experiments.speed.races import speed_benchmark
+
+    show(speed_benchmark(arguments.parts, arguments.data, arguments.repeats), arguments)

@@ -45,10 +45,14 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(run=_run)
 
 
-def add_run_options(parser: argparse.ArgumentParser, store: Path | None) -> None:
+def add_format_options(parser: argparse.ArgumentParser) -> None:
     formats = parser.add_mutually_exclusive_group().add_argument
     formats("--json", action="store_true", help="print one JSON object")
     formats("--markdown", action="store_true", help="print Markdown tables")
+
+
+def add_run_options(parser: argparse.ArgumentParser, store: Path | None) -> None:
+    add_format_options(parser)
     add = parser.add_argument_group("running").add_argument
     add("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to use instead, such as tcp://host:8786")

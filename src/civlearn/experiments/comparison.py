@@ -11,12 +11,13 @@ from civlearn.data.roles import assign_roles
 from civlearn.data.sample import prepare
 from civlearn.data.table import Name, Names, as_frame
 from civlearn.data.values import parse
+from civlearn.errors import printable
 from civlearn.experiments.cases import Observed
 from civlearn.experiments.methods import METHODS, find_methods
 from civlearn.experiments.problem import Problem
 from civlearn.experiments.runner import Runner
 from civlearn.experiments.store import Run
-from civlearn.experiments.tables import Table, number, printable, span
+from civlearn.experiments.tables import Table, number, span
 from civlearn.experiments.trial import Trial
 from civlearn.output import PathLike, atomic_path
 

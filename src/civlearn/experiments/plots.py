@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from civlearn.errors import InputError
+from civlearn.errors import InputError, printable
 from civlearn.experiments.methods import METHODS
 from civlearn.experiments.paper import PaperBenchmark, summarise
 from civlearn.experiments.store import Run
-from civlearn.experiments.tables import number, printable
+from civlearn.experiments.tables import number
 from civlearn.output import PathLike, atomic_path
+from civlearn.report.forest import Line, draw_forest
 
 _FORMATS = (".png", ".svg", ".pdf")
 _PALETTE = ("#555555", "#009e73", "#0072b2", "#cc79a7", "#d55e00")  # distinct under colour blindness
@@ -39,44 +40,22 @@ def forest_plot(title: str, runs: Mapping[str, Run]) -> Figure:
         raise InputError("No method gave an estimate, so there is nothing to plot.")
     figure = Figure(figsize=(11, 1.6 + 0.32 * len(done)), layout="constrained")
     axes = figure.subplots()
-    left, right = _window(list(done.values()))
-    for row, (name, run) in enumerate(done.items()):
-        colour = _COLOURS[METHODS[name].assumption]
-        if run.interval:
-            axes.plot(np.clip(run.interval, left, right), [row, row], color=colour)
-            for marker, edge, cut in (
-                ("<", left, run.interval[0] < left),
-                (">", right, run.interval[1] > right),
-            ):
-                if cut:
-                    axes.plot(edge, row, marker, color=colour, clip_on=False)
-        axes.plot(np.asarray(run.estimate), row, "o", color=colour)
-    labels = [
-        f"{name}{f' ({run.verdict})' if run.verdict else ''}   {number(run.estimate)}"
+    lines = [
+        Line(
+            f"{name}{f' ({run.verdict})' if run.verdict else ''}   {number(run.estimate)}",
+            float(run.estimate or 0.0),
+            (run.interval,) if run.interval else (),
+            _COLOURS[METHODS[name].assumption],
+        )
         for name, run in done.items()
     ]
-    axes.axvline(0, color="0.8", linewidth=1, zorder=0)
-    axes.set_yticks(range(len(done)), labels)
-    axes.set(xlim=(left, right), ylim=(len(done) - 0.5, -0.5))
+    draw_forest(axes, lines, in_view=[line.estimate for line in lines])
     axes.set_xlabel("estimate and 95% interval, if any; an arrow marks one that goes on")
     beside = axes.secondary_yaxis("right")
     beside.set_yticks(range(len(done)), [f"if {METHODS[name].assumption}" for name in done])
     beside.tick_params(length=0, pad=8, labelsize=9)
     figure.suptitle(textwrap.fill(printable(title), 110, max_lines=3), parse_math=False, usetex=False)
     return figure
-
-
-def _window(runs: list[Run]) -> tuple[float, float]:
-    """Every estimate and the typical interval, so that one vast interval does not flatten the rest."""
-    estimates = [run.estimate for run in runs if run.estimate is not None]
-    ends = [end for run in runs for end in run.interval or () if np.isfinite(end)]
-    widths = [
-        high - low for run in runs if run.interval for low, high in [run.interval] if np.isfinite(high - low)
-    ]
-    low, high = min(estimates), max(estimates)
-    reach = max(high - low, float(np.median(widths or [0.0]))) or abs(high) or 1.0
-    left, right = max(min([low, *ends]), low - reach), min(max([high, *ends]), high + reach)
-    return left - 0.08 * reach, right + 0.08 * reach
 
 
 def paper_plot(benchmark: PaperBenchmark) -> Figure:

@@ -2,8 +2,6 @@
 
 import io
 import json
-import math
-import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,8 +13,11 @@ import rich.console
 import rich.table
 
 from civlearn.arrays import Interval
+from civlearn.errors import printable
 from civlearn.experiments.store import Run
 from civlearn.experiments.trial import Trial
+from civlearn.report.markup import markdown_table
+from civlearn.report.plain import plain
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,7 @@ class Table:
         return "\n".join([printable(self.title), "", *lines, *map(printable, self.notes)])
 
     def markdown(self) -> str:
-        lines = [f"| {' | '.join(map(_escape, row))} |" for row in (self.header, *self.rows)]
-        lines.insert(1, "|" + "---|" * len(self.header))
-        notes = "\n".join(f"- {_escape(note)}" for note in self.notes)
-        return "\n\n".join(filter(None, [f"**{_escape(self.title)}**", "\n".join(lines), notes]))
-
-
-def printable(text: str) -> str:
-    """One line, with control characters spelled out so that a terminal does not obey them."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in " ".join(text.split()))
-
-
-def _escape(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+        return markdown_table(self.title, self.header, self.rows, self.notes)
 
 
 def number(value: float | None) -> str:
@@ -77,12 +66,4 @@ def unfinished(runs: Mapping[Trial, Run]) -> list[str]:
 
 def strict_json(records: Iterable[Mapping[str, Any]]) -> str:
     """`{"results": [...]}`, with null for what is not finite."""
-
-    def finite(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: finite(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(finite, value))
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps({"results": finite(list(records))}, allow_nan=False)
+    return json.dumps({"results": plain(list(records))}, allow_nan=False)

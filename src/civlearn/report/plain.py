@@ -24,7 +24,7 @@ _FIELDS = (
 
 
 def to_dict(result: Result) -> dict[str, Any]:
-    return _plain(
+    return plain(
         {
             **{name: getattr(result, name) for name in _FIELDS},
             "treatment": result.treatment.name,
@@ -39,13 +39,13 @@ def to_dict(result: Result) -> dict[str, Any]:
     )
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value
