@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -27,6 +26,7 @@ class DVAECIV(BaseEstimator):
         *,
         candidates: Names | None = None,
         categorical: Names | None = None,
+        treated: Any = None,
         learner: Any = None,
         network: NetworkSettings | None = None,
         deepiv: DeepIVSettings | None = None,
@@ -35,6 +35,7 @@ class DVAECIV(BaseEstimator):
         self.seed = seed
         self.candidates = candidates
         self.categorical = categorical
+        self.treated = treated
         self.learner = learner
         self.network = network
         self.deepiv = deepiv
@@ -44,6 +45,8 @@ class DVAECIV(BaseEstimator):
     ) -> Self:
         """Z holds named instruments, and `groups` clusters. Rows are matched by position."""
         parts = {"X": X, "Z": Z, "Y": Y, "T": T, "sample_weight": sample_weight, "groups": groups}
+        if Y is None or T is None:
+            raise InputError("fit needs both the outcome Y and the treatment T.")
         frames = {
             role: as_frame(part).reset_index(drop=True) for role, part in parts.items() if part is not None
         }
@@ -68,7 +71,8 @@ class DVAECIV(BaseEstimator):
             weights=names.get("sample_weight", [None])[0],
             **self.get_params(deep=False),
         )
-        self.n_features_in_ = len(names.get("X", []))
+        self.covariate_names_ = names.get("X", [])
+        self.n_features_in_ = len(self.covariate_names_)
         self.instrument_names_ = names.get("Z", [])
         return self
 
@@ -83,7 +87,12 @@ class DVAECIV(BaseEstimator):
     def ate(self, X: Any = None) -> float:
         """The mean effect over the rows of X; without X, the fit's own estimate."""
         check_is_fitted(self)
-        return self.result_.estimate if X is None else float(np.mean(self.effect(X)))
+        if X is None:
+            return self.result_.estimate
+        effects = self.effect(X)
+        if not len(effects):
+            raise InputError("X has no rows to average over.")
+        return float(effects.mean())
 
     def ate_interval(self) -> Interval:
         check_is_fitted(self)
@@ -99,6 +108,8 @@ class DVAECIV(BaseEstimator):
             raise InputError(
                 f"Z must have X's rows and {len(self.instrument_names_)} columns, as in the fit."
             )
+        if list(covariates) == [str(position) for position in range(self.n_features_in_)]:
+            covariates = covariates.set_axis(self.covariate_names_, axis=1)
         if not set(instruments) <= set(self.instrument_names_):
             instruments = instruments.set_axis(self.instrument_names_, axis=1)
         return self.result_.transform(pd.concat([covariates, instruments.set_axis(covariates.index)], axis=1))

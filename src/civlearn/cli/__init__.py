@@ -25,7 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments.run(arguments)
     except (InputError, TrainingError) as error:
-        print(f"civlearn: {printable(str(error))}", file=sys.stderr)
+        message = "\n".join(map(printable, str(error).split("\n")))
+        print(f"civlearn: {message}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("civlearn: interrupted.", file=sys.stderr)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from civlearn.data.cells import MISSING_TEXT
 from civlearn.data.table import Name, Names, find_name, find_names
 from civlearn.errors import InputError
 
@@ -13,7 +14,18 @@ MAX_COLUMNS = 2_000
 
 _ROW_NUMBER_NAME = re.compile(r"(unnamed: ?\d+|rownames?|index|\.\.\.1|__index_level_\d+__)?", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(r"(.*[\W_])?(id|ID|Id|uuid|seqn|SEQN)|.*[a-z](Id|ID)")
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?)([ T].*)?")
+_JOINED_ID_NAME = re.compile(r"(?!.*(aid|bid|acid|lipid|fluid|liquid|grid)$).*id", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(?!.*(to.?date|candidate|mandate)$)(date[\W_].*|.*(date|dte))", re.IGNORECASE)
+# A trend or a rank is a real covariate, although it counts like row numbers.
+_TREND_NAME = re.compile(
+    r"(.*[\W_])?(year|yr|quarter|month|week|day|period|time|trend|t|age|rank)s?", re.IGNORECASE
+)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?"  # 2024-02-01
+    r"|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?"  # 01/02/2024, 1 Feb 24
+    r"|\d\d[A-Za-z]{3}\d{4}|[A-Za-z]{3,9}\.? \d\d?, \d{4})([ T].*)?"  # 01feb2024, Feb 1, 2024
+)
+_FEW_VALUES = 20  # a column with no more says too little about a row to identify it
 
 
 @dataclass(frozen=True)
@@ -97,11 +109,13 @@ def _why_not_a_covariate(column: pd.Series) -> str | None:
     name = str(column.name).strip()
     if column.dtype.kind == "M":
         return "a date"
-    sample = column.iloc[:: max(1, len(column) // 20_000)].dropna()
+    spaced = column.iloc[:: max(1, len(column) // 20_000)]
+    sample = spaced.dropna()
     if sample.empty or sample.dtype.kind in "bmc":
         return None
     if sample.dtype.kind not in "iuf":
         sample = sample.astype(str).str.strip()
+        sample = sample[~sample.str.lower().isin(MISSING_TEXT)]
         numbers = pd.to_numeric(sample, errors="coerce")
         if numbers.isna().any():
             return _why_not_text(sample, name)
@@ -110,16 +124,18 @@ def _why_not_a_covariate(column: pd.Series) -> str | None:
     if (numbers != np.round(numbers)).any():
         return None
     distinct = len(np.unique(numbers))
+    if distinct <= _FEW_VALUES or _TREND_NAME.fullmatch(name):
+        return None
+    if _DATE_NAME.fullmatch(name):
+        return "a date"
     unique = distinct == len(numbers)
-    if unique and (_ROW_NUMBER_NAME.fullmatch(name) or np.ptp(numbers) <= len(column)):
+    # A measurement taken on only some rows can be distinct on each of them by chance.
+    counts_rows = unique and len(numbers) >= 0.9 * len(spaced)
+    if (unique and _ROW_NUMBER_NAME.fullmatch(name)) or (counts_rows and np.ptp(numbers) <= len(column)):
         return "row numbers"
     # Amounts such as incomes can also be distinct whole numbers, but they do not rise in small steps.
-    serial = unique and np.median(np.diff(np.sort(numbers))) <= 2 * len(column) / len(numbers)
-    if (
-        serial
-        or (distinct > 20 and _IDENTIFIER_NAME.fullmatch(name))
-        or (unique and name.lower().endswith("id"))
-    ):
+    serial = counts_rows and np.median(np.diff(np.sort(numbers))) <= 2 * len(column) / len(spaced)
+    if serial or _IDENTIFIER_NAME.fullmatch(name) or (unique and _JOINED_ID_NAME.fullmatch(name)):
         return "an identifier"
     return None
 
@@ -130,6 +146,8 @@ def _why_not_text(sample: pd.Series, name: str) -> str | None:
         return "a date"
     if distinct.str.fullmatch(r"[^A-Za-z]*\d[.,]\d[^A-Za-z]*|[-+$€£]?\d+%?").mean() >= 0.5:
         return None  # numbers with a stray word or symbol, which parsing refuses by name
-    if len(distinct) > max(20, len(sample) / 2) or (len(distinct) > 100 and _IDENTIFIER_NAME.fullmatch(name)):
+    if len(distinct) > max(_FEW_VALUES, len(sample) / 2) or (
+        len(distinct) > 100 and _IDENTIFIER_NAME.fullmatch(name)
+    ):
         return "free text" if distinct.str.contains(" ").mean() > 0.5 else "an identifier"
     return None

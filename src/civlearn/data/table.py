@@ -1,10 +1,9 @@
 """Whatever the user passed, as a pandas frame whose columns can be found by name."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from civlearn.errors import InputError, unknown_name
@@ -20,10 +19,14 @@ def as_frame(data: Any) -> pd.DataFrame:
 
         return read(data)
     try:
-        frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+        frame = _from_arrow(data) if hasattr(data, "to_pandas") else pd.DataFrame(data)
     except (ValueError, TypeError) as error:
         raise InputError(f"The data must be a table, with a column for each variable: {error}") from error
+    if data is None:
+        raise InputError("The data must be a table, not None.")
     renamed = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if isinstance(data, pd.DataFrame):
+        renamed.attrs = data.attrs  # the notes and the path that `read` left, which the constructor drops
     if renamed.columns.has_duplicates:
         raise InputError(
             f"More than one column is named {renamed.columns[renamed.columns.duplicated()][0]!r}."
@@ -31,8 +34,20 @@ def as_frame(data: Any) -> pd.DataFrame:
     return renamed
 
 
+def _from_arrow(data: Any) -> pd.DataFrame:
+    """Polars and Arrow list unordered categories as the rows met them. That order must decide nothing."""
+    frame = pd.DataFrame(data.to_pandas())
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+            levels = dtype.categories.sort_values()
+            frame.isetitem(position, frame.iloc[:, position].cat.reorder_categories(levels))
+    return frame
+
+
 def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
     """The known name that `name` means. Letter case and stray spaces matter only when they must."""
+    if not isinstance(name, Hashable):
+        raise InputError(f"Give the name of one {kind}, not a {type(name).__name__}.")
     name, known = str(name), list(known)
     if name in known:
         return name
@@ -47,7 +62,7 @@ def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
 def find_names(names: Names | None, known: Iterable[str]) -> tuple[str, ...]:
     if names is None:
         return ()
-    listed = [names] if isinstance(names, str | int | np.integer) else names
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     known = list(known)
     return tuple(dict.fromkeys(find_name(name, known) for name in listed))
 

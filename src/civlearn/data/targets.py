@@ -4,13 +4,22 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from civlearn.arrays import Floats
 from civlearn.data.table import fold
-from civlearn.data.values import Values, number_text
+from civlearn.data.values import Values, number_text, parse
 from civlearn.errors import InputError
 
-_MEANS_UNTREATED = re.compile(r"(no|non|not|un|never|without|control|placebo|comparison|absent|negative)")
+MIN_ARM = 5  # rows with each value of a two-valued treatment; a robust error needs several
+
+# Whole words, so that "novel" and "university" say nothing.
+_MEANS_UNTREATED = re.compile(
+    r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctrl|placebo|sham|"
+    r"comparison|usual|standard|baseline|absent|negative)(?![a-z])"
+)
+_NEGATING_PREFIXES = ("un", "in", "dis")
+_OPPOSITES = {"low": "high", "pre": "post", "before": "after"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,13 @@ def encode_target(values: Values, name: str, role: str, one: str | None = None) 
         raise InputError(f"The {role} {name!r} is constant: every usable row holds {values.label(low)}.")
     if ((numbers == low) | (numbers == high)).all():
         labels = values.label(low), values.label(high)
-        if _first_is_one(labels, values, name, one):
+        rarer, count = min(((v, int((numbers == v).sum())) for v in (low, high)), key=lambda pair: pair[1])
+        if role == "treatment" and count < MIN_ARM:
+            raise InputError(
+                f"Too few rows: the treatment {name!r} is {values.label(rarer)} in only {count}, "
+                f"and each of its two values needs {MIN_ARM}."
+            )
+        if _first_is_one((low, high), values, name, one):
             return Target(name, 0.0, 1.0, labels[::-1], binary=True), (numbers == low).astype(float)
         # A numeric outcome keeps its units, so that rescaling it rescales the effect.
         scale = high - low if role == "outcome" and not values.levels else 1.0
@@ -51,14 +66,31 @@ def encode_target(values: Values, name: str, role: str, one: str | None = None) 
     return Target(name, center, scale, values.levels), (numbers - center) / scale
 
 
-def _first_is_one(labels: tuple[str, str], values: Values, name: str, one: str | None) -> bool:
+def _first_is_one(ends: tuple[float, float], values: Values, name: str, one: str | None) -> bool:
+    labels = [values.label(end) for end in ends]
     first, second = map(fold, labels)
     if one is not None:
-        wanted = fold(number_text(one) if isinstance(one, float) else str(one))
-        if wanted not in (first, second):
+        # As numbers where they can be, so that 1, 1.0, True and "yes" all name the same level.
+        wanted, *held = (_meaning(value, name) for value in (one, *labels))
+        if wanted not in held:
             raise InputError(f"The treatment {name!r} holds {labels[0]!r} and {labels[1]!r}, not {one!r}.")
-        return wanted == first
-    if not values.is_category or values.ordered:
+        return wanted == held[0]
+    if not values.is_category:
         return False
-    first_untreated, second_untreated = (bool(_MEANS_UNTREATED.match(label)) for label in (first, second))
-    return second_untreated if first_untreated != second_untreated else first > second
+    if _negates(first, second) != _negates(second, first):
+        return _negates(second, first)
+    return not values.declared and first > second
+
+
+def _negates(label: str, other: str) -> bool:
+    prefixed = any(label == prefix + other for prefix in _NEGATING_PREFIXES)
+    return prefixed or _OPPOSITES.get(label) == other or bool(_MEANS_UNTREATED.match(label))
+
+
+def _meaning(value: object, name: str) -> str:
+    """A level's text, spelled one way if it is a number or a word for yes or no."""
+    try:
+        parsed = parse(pd.Series([str(value)], name=name))
+    except InputError:  # such as "5%", which is only a label here
+        return fold(str(value))
+    return fold(str(value)) if parsed.is_category else number_text(parsed.numbers[0])

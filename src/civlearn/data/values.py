@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from civlearn.arrays import Floats
 from civlearn.data.cells import MISSING_TEXT
@@ -12,6 +13,9 @@ from civlearn.data.table import fold
 from civlearn.errors import InputError
 
 _YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
+_YES_NO_LETTERS = ({"y", "n"}, {"t", "f"})
+_MANY_NUMBERS = 10  # distinct ones: more than a category's codes
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].*)?")
 _LOOKS_NUMERIC = re.compile(r"[-+(\u2212$€£ ]*\d[\d.,' ]*[%)$€£ ]*")
 
 
@@ -21,6 +25,7 @@ class Values:
     levels: tuple[str, ...] = ()  # for numbers written as yes and no, the words for 0 and 1
     is_category: bool = False
     ordered: bool = False
+    declared: bool = False  # a pandas categorical, whose levels come in the order of their codes
 
     def label(self, number: float) -> str:
         return self.levels[int(number)] if self.levels else number_text(number)
@@ -34,9 +39,10 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
     """Text is a category unless all of it is numbers or yes and no. Case and stray spaces are ignored."""
     if column.dtype.kind == "c":
         raise InputError(f"Column {column.name!r} holds complex numbers.")
-    if column.dtype.kind in "mM":
-        start = pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)
-        column = (column - start) / pd.Timedelta(days=1)
+    if column.dtype.kind == "M" or infer_dtype(column) in ("date", "datetime"):
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
     if column.dtype.kind in "biuf" and not as_category:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
         return Values(_finite(numbers, column), ("False", "True") if column.dtype.kind == "b" else ())
@@ -51,10 +57,14 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
             codes
         ]
 
-    if levels and all(fold(level) in _YES_NO for level in levels) and not as_category:
+    if _is_yes_no({fold(level) for level in levels}) and not as_category:
         words = {_YES_NO[fold(level)]: level for level in levels}
         return Values(spread(_YES_NO), (words.get(0.0, "no"), words.get(1.0, "yes")))
     if not declared and not as_category:
+        if levels and all(map(_ISO_DATE.fullmatch, levels)):
+            dates = pd.to_datetime(pd.Series(levels), format="ISO8601", utc=True, errors="coerce")
+            if dates.notna().all():
+                return Values(spread(dict(zip(map(fold, levels), parse(dates).numbers, strict=True))))
         as_numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
         numbers = spread(dict(zip(map(fold, levels), as_numbers, strict=True)))
         if not np.isnan(as_numbers).any():
@@ -62,14 +72,25 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
         looks_numeric = spread(
             {fold(level): float(bool(_LOOKS_NUMERIC.fullmatch(level))) for level in levels}
         )
-        if np.nanmean(np.where(np.isnan(numbers), looks_numeric, 1.0)) >= 0.5:
+        # A word such as "refused" can fill most rows, and still be the only level that is not a number.
+        distinct_numbers = int((~np.isnan(as_numbers)).sum())
+        if (
+            distinct_numbers > max(_MANY_NUMBERS, len(levels) / 2)
+            or np.nanmean(np.where(np.isnan(numbers), looks_numeric, 1.0)) >= 0.5
+        ):
             row = int(np.argmax(np.isnan(numbers) & ~np.isnan(looks_numeric)))
             raise InputError(
                 f"Column {column.name!r} is mostly numbers, but data row {row + 1} holds "
                 f"{labels[codes[row]]!r}. Correct or empty such cells, or use --categorical for it."
             )
     positions = {fold(level): float(position) for position, level in enumerate(levels)}
-    return Values(spread(positions), levels, is_category=True, ordered=declared and column.cat.ordered)
+    ordered = declared and bool(column.cat.ordered)
+    return Values(spread(positions), levels, is_category=True, ordered=ordered, declared=declared)
+
+
+def _is_yes_no(words: set[str]) -> bool:
+    """Letters from both pairs, such as F, N and T, are a category's initials."""
+    return bool(words) and words <= _YES_NO.keys() and not all(words & pair for pair in _YES_NO_LETTERS)
 
 
 def _distinct_labels(column: pd.Series) -> tuple[np.ndarray, list[str | None]]:
