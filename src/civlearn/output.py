@@ -19,16 +19,23 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
         if output is None:
             continue
         path = Path(output).expanduser().resolve()
-        for other, role in taken.items():
-            if path == other or (path.exists() and other.exists() and path.samefile(other)):
-                raise InputError(f"Cannot write {output}: that would overwrite {role}.")
-        if path.exists() and not path.is_file():
-            raise InputError(f"Cannot write {output}: it is not a regular file.")
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot write {output}: the folder {path.parent} does not exist.")
-        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-            raise InputError(f"Cannot write {output}: permission denied.")
+        try:
+            _check_output(path, taken)
+        except OSError as error:
+            raise InputError(f"Cannot write {output}: {error.strerror or error}.") from error
         taken[path] = "another output"
+
+
+def _check_output(path: Path, taken: dict[Path, str]) -> None:
+    for other, role in taken.items():
+        if path == other or (path.exists() and other.exists() and path.samefile(other)):
+            raise OSError(f"that would overwrite {role}")
+    if path.exists() and not path.is_file():
+        raise OSError("it is not a regular file")
+    if not path.parent.is_dir():
+        raise OSError(f"the folder {path.parent} does not exist")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise OSError("permission denied")
 
 
 @contextmanager

@@ -3,9 +3,10 @@
 import argparse
 import sys
 import warnings
+from pathlib import Path
 
 from civlearn.cli.options import add_read_options, read_table
-from civlearn.errors import NotIdentifiedWarning
+from civlearn.errors import InputError, NotIdentifiedWarning
 from civlearn.output import atomic_path, check_outputs
 
 
@@ -23,6 +24,8 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     check_outputs([arguments.output], [arguments.model, arguments.file])
+    if arguments.output and Path(arguments.output).suffix.lower() not in ("", ".csv", ".txt"):
+        raise InputError(f"Cannot write {arguments.output}: the output is CSV, so end its name in .csv.")
 
     import pyarrow
     from pyarrow import csv

@@ -1,6 +1,7 @@
 """Whatever the user passed, as a pandas frame whose columns can be found by name."""
 
 import os
+import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -68,4 +69,4 @@ def find_names(names: Names | None, known: Iterable[str]) -> tuple[str, ...]:
 
 
 def fold(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

@@ -81,7 +81,8 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
             row = int(np.argmax(np.isnan(numbers) & ~np.isnan(looks_numeric)))
             raise InputError(
                 f"Column {column.name!r} is mostly numbers, but data row {row + 1} holds "
-                f"{labels[codes[row]]!r}. Correct or empty such cells, or use --categorical for it."
+                f"{labels[codes[row]]!r}. Correct such cells or declare them missing (--missing). "
+                "If the column is a category, use --categorical."
             )
     positions = {fold(level): float(position) for position, level in enumerate(levels)}
     ordered = declared and bool(column.cat.ordered)
