@@ -45,10 +45,8 @@ def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
     interval = (
         EVERYTHING
         if finding.verdict == "not_identified"
-        else hull(posterior.interval(), (estimate, estimate))
+        else hull(posterior.interval(), (estimate, estimate), *finding.rivals)
     )
-    if finding.cause == "blurred":
-        interval = hull(interval, adjusted.average.wald().interval)
 
     def representation() -> Representation:
         gate = column_gate(excluded) if columns else direction_gate(head, adjusted.controls.finder, estimate)

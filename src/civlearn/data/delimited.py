@@ -33,7 +33,7 @@ def read_delimited(path: Path, request: Request) -> pd.DataFrame:
             f"It is not {request.encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1252 "
             "(Excel's CSV on Windows) or --encoding utf-16 (Excel's Unicode Text)."
         ) from error
-    table = _without_blanks(table)
+    table, blank_notes = _without_blanks(table)
     last_rows = [list(row.values()) for row in table[-HEAD_ROWS:].to_pylist()]
     footer, footer_notes = outline.count_footer(last_rows, table.num_columns, request.skip_footer)
     table = table[: max(table.num_rows - footer, 0)]
@@ -44,7 +44,7 @@ def read_delimited(path: Path, request: Request) -> pd.DataFrame:
     names = outline.chosen(table.column_names, request.columns)
     parsed = {name: cells.parse(name, table[name], spelling, marks) for name in names}
     frame = pa.table(parsed).to_pandas()
-    frame.attrs["notes"] = notes + footer_notes
+    frame.attrs["notes"] = notes + blank_notes + footer_notes
     return frame
 
 
@@ -156,14 +156,15 @@ def _read_uneven_rows(
     return pa.table([pc.list_element(rows, place) for place in range(width)], outline.unique_names(header))
 
 
-def _without_blanks(table: pa.Table) -> pa.Table:
+def _without_blanks(table: pa.Table) -> tuple[pa.Table, list[str]]:
     """The table less its empty rows, and the empty, nameless columns that spreadsheets leave."""
     for name in table.column_names:
         if name.startswith("Unnamed: ") and not pc.any(_has_text(table[name])).as_py():
             table = table.drop_columns(name)
     if any(not column.null_count and pc.all(_has_text(column)).as_py() for column in table.columns):
-        return table
-    return table.filter(reduce(pc.or_, map(_has_text, table.columns)))
+        return table, []
+    has_text = reduce(pc.or_, map(_has_text, table.columns))
+    return table.filter(has_text), outline.blank_rows_note(has_text.to_numpy())
 
 
 def _has_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,9 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
     head = rows[: (request.header_row or 0) + HEAD_ROWS]
     header = outline.find_header(head, request.header_row)
     start, notes = outline.find_body(head, header)
-    body = [row for row in rows[start:] if any(map(outline.cell_text, row))]
+    has_text = [any(map(outline.cell_text, row)) for row in rows[start:]]
+    body = list(compress(rows[start:], has_text))
+    notes += outline.blank_rows_note(has_text)
     width = len(outline.filled(rows[header]))
     footer, footer_notes = outline.count_footer(body[-HEAD_ROWS:], width, request.skip_footer)
     body = body[: max(len(body) - footer, 0)]

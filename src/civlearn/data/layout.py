@@ -81,7 +81,7 @@ class Layout:
     def encode(self, data: Any) -> tuple[Floats, pd.Index]:
         """New rows as a design matrix, and their index."""
         frame = as_frame(data)
-        if isinstance(data, np.ndarray | list) and not getattr(getattr(data, "dtype", None), "names", None):
+        if isinstance(data, np.ndarray | list) and all(name.isdigit() for name in frame.columns):
             frame = self._name_by_position(frame)
         values = {column: self._values(frame, column) for column in self.columns}
         return self.fill(values, len(frame)), frame.index
@@ -113,6 +113,10 @@ class Layout:
 def recode(values: Values, levels: tuple[str, ...], column: str) -> Values:
     """Number a category's rows by their position in `levels`."""
     position = {fold(level): index for index, level in enumerate(levels)}
+    # A file whose codes all look like numbers is read as numbers, which drops leading zeros.
+    position = {
+        level.lstrip("0") or "0": index for index, level in enumerate(levels) if level.isdigit()
+    } | position
     codes = np.nan_to_num(values.numbers, nan=-1).astype(int)
     numbers = np.array([position.get(fold(level), -1) for level in values.levels] + [np.nan])[codes]
     if (numbers < 0).any():

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from civlearn.data.cells import MISSING_TEXT, NUMBER_PATTERNS, Spelling
 from civlearn.errors import InputError, unknown_name
 
@@ -138,6 +140,13 @@ def count_footer(last_rows: Sequence[Row], width: int, skip_footer: int | None) 
     if not count:
         return 0, []
     return count, [f"The text below the table was left out: {filled(last_rows[-count])[0][:40]!r}."]
+
+
+def blank_rows_note(has_text: Sequence[bool]) -> list[str]:
+    """Blank rows between rows of data shift the rows below, which matters when pasting results beside them."""
+    kept = np.flatnonzero(has_text)
+    count = int(np.ptp(kept)) + 1 - len(kept) if len(kept) else 0
+    return [f"Left out {count:,} blank row{'s' * (count > 1)} between rows of data."] if count else []
 
 
 def _folded(name: str) -> str:

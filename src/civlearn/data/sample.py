@@ -11,12 +11,13 @@ from civlearn.data import redundancy
 from civlearn.data.layout import MAX_WIDTH, Layout, by_frequency, describe
 from civlearn.data.roles import Roles
 from civlearn.data.rows import Rows
-from civlearn.data.targets import Target, encode_target
+from civlearn.data.targets import MIN_ARM, Target, encode_target
 from civlearn.data.values import Values, parse
 from civlearn.errors import InputError
 
 MIN_ROWS = 30
 MIN_CLUSTERS = 5
+_LEAST_EFFECTIVE_ROWS = 10
 _CHECKED_ROWS = 4_000
 
 
@@ -71,6 +72,7 @@ def prepare(frame: pd.DataFrame, roles: Roles, treated: str | None = None) -> Sa
     if roles.instruments and not (named & keep).any():
         listed = ", ".join(map(repr, roles.instruments))
         raise InputError(f"The instrument {listed} is constant, or the covariates determine it.")
+    _refuse_rare_instruments(layout.keeping(keep & named), matrix[:, keep & named])
     if not keep.all():
         matrix = np.asfortranarray(matrix[:, keep])
     width = int((keep & ~named).sum())
@@ -86,6 +88,17 @@ def prepare(frame: pd.DataFrame, roles: Roles, treated: str | None = None) -> Sa
         outcome=outcome,
         notes=tuple(notes),
     )
+
+
+def _refuse_rare_instruments(layout: Layout, z: Floats) -> None:
+    """A few rows fit themselves exactly, so a robust error sees no noise in them."""
+    for position, values in enumerate(z.T):
+        above = int(np.count_nonzero(values > 0))
+        if (rare := min(above, len(values) - above)) < MIN_ARM:
+            raise InputError(
+                f"The instrument {layout.label(position)!r} sets only {rare} row{'s' * (rare > 1)} apart, "
+                f"and {MIN_ARM} are needed. Merge rare levels, or drop those rows."
+            )
 
 
 def _usable_rows(
@@ -130,7 +143,14 @@ def _usable_rows(
             raise InputError(
                 f"Too few clusters: {roles.cluster!r} has {codes[-1] + 1}, and {MIN_CLUSTERS} are needed."
             )
-    return index, Rows(count, None if weights is None else weights[index] / weights[index].mean(), codes)
+    if weights is not None:
+        weights = weights[index] / weights[index].max()
+        weights /= weights.mean()
+        if (effective := count / np.mean(weights**2)) < _LEAST_EFFECTIVE_ROWS:
+            raise InputError(
+                f"The weights {roles.weights!r} are so uneven that they amount to {effective:.1f} rows."
+            )
+    return index, Rows(count, weights, codes)
 
 
 def _layout(values: Mapping[str, Values], roles: Roles, w: Floats, y: Floats, notes: list[str]) -> Layout:
@@ -189,13 +209,17 @@ def _check_redundancy(
     index, _ = rows.subset(_CHECKED_ROWS)
     checked = matrix[index]
     sources = {}
-    for role, target, position in (("treatment", w, width), ("outcome", y, width + 1)):
+    # An instrument may equal the treatment, when everyone complies, but never the outcome.
+    for role, target, position, suspects in (
+        ("treatment", w, width, covariates),
+        ("outcome", y, width + 1, np.flatnonzero(keep)),
+    ):
         # The few rows rule out most columns quickly; a suspect is then checked on all.
         found = [
-            j for j in covariates if redundancy.restates(checked[:, j], target[index])
+            j for j in suspects if redundancy.restates(checked[:, j], target[index])
             and redundancy.restates(matrix[:, j], target)
         ]  # fmt: skip
-        found = found or list(redundancy.linear_sources(covariance, position, covariates))
+        found = found or list(redundancy.linear_sources(covariance, position, suspects))
         sources[role] = list(dict.fromkeys(columns[j] for j in found))
     redundancy.refuse_restatement(sources, {"treatment": roles.treatment, "outcome": roles.outcome})
     if len(redundancy.linear_sources(covariance, width + 1, np.append(covariates, width))):

@@ -76,14 +76,18 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
             moments = _moments(stage, basis, controls)
             chosen = _standing_out(moments)
 
-    width = len(moments.outcome)
-    free_slopes, covariance = moments.solve(np.arange(width))
-    linear_slopes, linear_covariance = moments.solve(np.arange(len(controls.features) + 1))
     # The test uses only the linear terms, which were not picked for standing out.
     imbalance, spread = moments.unexplained(np.array([0]))
-    tested = slice(1, len(linear_slopes))
+    tested = slice(1, len(controls.features) + 1)
     statistic = float(imbalance[tested] @ solve(spread[tested, tested], imbalance[tested]))
     testable = 0 < 2 * len(controls.features) < stage.rows.units
+    if len(chosen) > 1:
+        slopes, x = moments.solve(chosen)[0], controls.sample.x
+        moments = _moments(
+            stage, basis, controls, stage.rows.map(lambda b: basis.expand(x[b])[:, chosen] @ slopes)
+        )
+    free_slopes, covariance = moments.solve(np.arange(len(moments.outcome)))
+    linear_slopes, linear_covariance = moments.solve(np.arange(tested.stop))
     return Variation(
         basis=basis,
         means=moments.means,
@@ -119,12 +123,18 @@ def for_everyone(stage: SecondStage, variation: Variation, controls: Controls) -
     # The rows at hand are themselves a sample of those whose effects vary.
     influence = averaged.influence + centred @ variation.slopes[chosen] / rows.count
     error = float(np.sqrt(rows.score_covariance(lambda block: influence[block])))
-    return replace(averaged, std_error=max(error, averaged.std_error))
+    error, form = max(error, averaged.std_error), averaged.form
+    covariance = form.covariance.copy()
+    covariance[0, :, 0] += (error**2 - averaged.std_error**2) * np.outer(form.slopes[1], form.slopes[1])
+    return replace(averaged, std_error=error, influence=influence, form=replace(form, covariance=covariance))
 
 
-def _moments(stage: SecondStage, basis: EffectBasis, controls: Controls) -> _Moments:
+def _moments(
+    stage: SecondStage, basis: EffectBasis, controls: Controls, effects: Floats | None = None
+) -> _Moments:
+    """The noise is measured around each row's entry in `effects`, or else around a constant effect."""
     rows, scores, x = stage.rows, stage.scores, controls.sample.x
-    pull = stage.instrument * (scores.y - stage.estimate * scores.w)
+    pull = stage.instrument * (scores.y - (stage.estimate if effects is None else effects) * scores.w)
     totals = np.zeros(1)
     for block in rows.blocks():
         values, instrument = basis.expand(x[block]), stage.instrument[block]

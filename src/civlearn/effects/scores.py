@@ -10,7 +10,7 @@ from civlearn.effects.controls import Controls
 from civlearn.effects.nuisance import Request
 from civlearn.errors import InputError
 
-_WORST_OVERLAP = 2.0  # the factor by which weighting everyone equally may raise the variance
+_WORST_OVERLAP = 5.0  # the factor by which weighting everyone equally may raise the variance
 _LEAST_ARM = 25
 
 

@@ -8,8 +8,9 @@ that bends along those probably bends along this one too, and the instrument's v
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Floats, Ints
 from civlearn.data.sample import Sample
 from civlearn.exclusion.structure import Structure
 from civlearn.stats.amplitude import AMPLITUDES, amplitude_chances
@@ -31,6 +32,7 @@ class Curvature:
     variance: float  # of the outcome's own coefficient on this instrument, judging by the siblings
     overfit: float  # first-stage slopes per row; the bend leans towards adjustment in proportion
     doubt: float  # the chance that the siblings are no guide at all
+    from_variation: float  # what a varying effect would add to its estimate
 
     def instrument(self, x: Floats, features: Floats) -> Floats:
         propensity = self.structure.first_stage.predict(features)
@@ -46,7 +48,7 @@ def _siblings(x: Floats, propensity: Floats, directions: Floats) -> Floats:
 
 
 def find_curvature(sample: Sample, structure: Structure) -> Curvature | None:
-    x, rows, width = sample.x, sample.rows, sample.x.shape[1]
+    x, rows = sample.x, sample.rows
     features = structure.features(x)
     shared = len(structure.first_stage.slopes)
     propensity = structure.first_stage.predict(features)
@@ -55,60 +57,79 @@ def find_curvature(sample: Sample, structure: Structure) -> Curvature | None:
         return None
 
     directions = _directions(sample, features)
-    everything = np.c_[features, propensity, sample.w, sample.y, _siblings(x, propensity, directions)]
-    gram = rows.gram(lambda block: everything[block])
-    fixed = np.arange(features.shape[1])
-    bend, w, y = len(fixed) + np.arange(3)
-    siblings = np.arange(y + 1, len(gram))
-    even, odd, varying = np.split(siblings, [_DIRECTIONS, 2 * _DIRECTIONS])
+    siblings = _siblings(x, propensity, directions)
+    gram = rows.gram(lambda b: np.c_[features[b], propensity[b], sample.w[b], sample.y[b], siblings[b]])
+    bend = features.shape[1]
+    fixed, others = np.arange(bend), np.arange(bend + 3, len(gram))
+    variances, doubt = _roughness(gram, bend, sample, structure)
 
-    # Roughness is measured before the outcome's own terms are removed, since they are evidence of it.
-    modifiers = fixed[len(fixed) - len(structure.modifiers) :]
-    rough = partial(gram, np.r_[fixed[:shared], modifiers, bend, w])
-    # A strong quadratic would pass for odd bends through sampling noise alone.
+    # Each sibling is removed from the bend to the degree that the outcome is expected to hold it.
+    left = partial(gram, fixed)
+    noise = partial(left, np.array([bend, bend + 1]))[bend + 2, bend + 2] / (rows.count - bend)
+    sibling_slopes = solve(left[np.ix_(others, others)], left[others, bend], 1 / variances[others])
+    mix = np.zeros(len(gram))
+    mix[bend], mix[others] = 1.0, -sibling_slopes
+    overlap = left @ mix
+    feature_slopes = solve(gram[np.ix_(fixed, fixed)], gram[fixed] @ mix)
+    instrument = propensity - siblings @ sibling_slopes - features @ feature_slopes
+    return Curvature(
+        structure=structure,
+        directions=directions,
+        sibling_slopes=sibling_slopes,
+        feature_slopes=feature_slopes,
+        variance=float(noise * variances @ overlap**2 / (mix @ overlap) ** 2),
+        overfit=shared / rows.count,
+        doubt=doubt,
+        from_variation=_from_variation(sample, features, propensity, instrument),
+    )
+
+
+def _roughness(gram: Floats, bend: int, sample: Sample, structure: Structure) -> tuple[Floats, float]:
+    """Each sibling's prior variance in the outcome, relative to the noise, and the doubt that they cast.
+
+    `gram` is of the structure's features, then the propensity (at `bend`), W, Y and the siblings.
+    """
+    count, shared = sample.rows.count, len(structure.first_stage.slopes)
+    w, y = bend + 1, bend + 2
+    even, odd, varying = np.split(np.arange(y + 1, len(gram)), [_DIRECTIONS, 2 * _DIRECTIONS])
+    # The outcome's own terms stay in, since they are evidence of roughness. Only its quadratics come out for
+    # the odd families, because a strong one would pass for odd bends through sampling noise alone.
+    rough = partial(gram, np.r_[:shared, bend - len(structure.modifiers) : bend, bend, w])
     continuous = sample.covariates.continuous
     quadratic = [
         shared + position
         for position, term in enumerate(structure.outcome_terms)
         if [shape for _, shape in term] in ([1], [0, 0]) and all(continuous[feature] for feature, _ in term)
     ]
-    rough_odd = partial(rough, np.array(quadratic, dtype=int))
-    smooth = partial(gram, np.r_[fixed, bend, w])
-    noise = smooth[y, y] / (rows.count - len(fixed))
-    sizes = np.diag(partial(gram, fixed[: width + 1])) / rows.count + 1e-9
+    rough_odd, smooth = partial(rough, np.array(quadratic, dtype=int)), partial(gram, np.arange(y))
+    noise = smooth[y, y] / (count - bend)
+    sizes = np.diag(partial(gram, np.arange(sample.x.shape[1] + 1))) / count + 1e-9
     variances = np.zeros(len(gram))
-    families = [
-        (family, moments)
-        for bends, moments in ((even, rough), (odd, rough_odd))
-        for family in np.split(bends, [len(_BIASES)])
-    ]
-    presence = []
-    for family, moments in (*families, (varying, smooth)):
+
+    def presence(family: Ints, moments: Floats) -> float:
         scale = 1 / np.sqrt(sizes[family] * len(family))
         scaled = moments[np.ix_(family, family)] * np.outer(scale, scale)
         chances = amplitude_chances(scaled, moments[family, y] * scale, noise)
-        variances[family] = _CAUTION**2 * max(chances @ AMPLITUDES**2, 1e-12) * noise * scale**2
-        presence.append(1 - chances[0])
-    # The propensity's bend is mostly odd, so an outcome with odd bends of its own undermines it.
-    doubt = _LEAST_DOUBT + _MOST_DOUBT * max(0.0, 4 * max(presence[2:4]) - 3)
+        variances[family] = _CAUTION**2 * max(chances @ AMPLITUDES**2, 1e-12) * scale**2
+        return float(1 - chances[0])
 
-    left = partial(gram, fixed)
-    sibling_slopes = solve(
-        left[np.ix_(siblings, siblings)] + np.diag(noise / variances[siblings]), left[siblings, bend]
-    )
-    mix = np.zeros(len(gram))
-    mix[bend], mix[siblings] = 1.0, -sibling_slopes
-    overlap = left @ mix
-    variance = float(variances @ overlap**2 / (mix @ overlap) ** 2)
-    return Curvature(
-        structure,
-        directions,
-        sibling_slopes,
-        solve(gram[np.ix_(fixed, fixed)], gram[fixed] @ mix),
-        variance,
-        shared / rows.count,
-        float(doubt),
-    )
+    presence(varying, smooth)
+    for family in np.split(even, [len(_BIASES)]):
+        presence(family, rough)
+    # The propensity's bend is mostly odd, so an outcome with odd bends of its own undermines it.
+    odd_presence = max(presence(family, rough_odd) for family in np.split(odd, [len(_BIASES)]))
+    return variances, _LEAST_DOUBT + _MOST_DOUBT * max(0.0, 4 * odd_presence - 3)
+
+
+def _from_variation(sample: Sample, features: Floats, propensity: Floats, instrument: Floats) -> float:
+    """How far the bend's estimate would move if the effect varied with the propensity as it seems to."""
+    rows = sample.rows
+    index = logit(np.clip(propensity, 1e-3, 1 - 1e-3))
+    shapes = np.c_[index, np.abs(index - rows.mean(index))]
+    shapes -= rows.mean(shapes)
+    design = np.c_[shapes * (sample.w - propensity)[:, None], features, propensity, sample.w]
+    variation = shapes @ least_squares(design, sample.y, rows)[: shapes.shape[1]]
+    return float(rows.mean(instrument * propensity * variation) / rows.mean(instrument * propensity))
 
 
 def _directions(sample: Sample, features: Floats) -> Floats:

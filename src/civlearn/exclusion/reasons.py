@@ -14,8 +14,8 @@ REASONS = {
     "confirms_adjustment": "The bend in the chance of treatment shows no clear hidden confounding.",
     "rivals": "Two explanations fit about equally well. The estimate is the first's, not their average.",
     "blurred": (
-        "Several columns agree on an effect, but no others plainly disagree. They may be instruments, or "
-        "confounders that act alike, so the interval also covers the adjusted estimate."
+        "Several columns agree on an effect, but no others plainly disagree, so they may be confounders that "
+        "act alike. If you know that most of them are valid, name them as candidates."
     ),
     "could_be_chance": "One explanation fits best, but it could be chance, so the effect is not bounded.",
     "imprecise": "The evidence bounds the effect only loosely.",

@@ -6,7 +6,7 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.data.sample import Sample
-from civlearn.exclusion.curvature import find_curvature
+from civlearn.exclusion.curvature import Curvature, find_curvature
 from civlearn.exclusion.evidence import Scale, effect_grid, implied_error, weigh
 from civlearn.exclusion.posterior import Bend, Posterior, combine
 from civlearn.exclusion.structure import Structure, find_structure
@@ -17,6 +17,8 @@ from civlearn.stats.selection import TermFinder
 MIN_UNITS = 30  # with fewer clusters, their covariance is too noisy to compare witnesses by
 
 _OVERFIT_BIAS = 3.0
+_DOUBT_IF_SHARED = 0.7
+_MOSTLY = 0.65
 
 # The estimate leans towards mild confounding; the interval hardly does.
 _POINT_PRIOR, _INTERVAL_PRIOR = 0.5, 1.5
@@ -50,18 +52,33 @@ def search(sample: Sample, head: Sample, finder: TermFinder, candidates: tuple[s
     enough = sample.rows.units >= MIN_UNITS and bool(named or not candidates)
     hearing = gather(court, sample.covariates, structure, named) if enough else Hearing([], [])
 
-    bend = None
-    if curvature is not None and enough:
-        witness = court.witness([form.slopes.shape[1] - 1])
-        lean = _OVERFIT_BIAS * curvature.overfit * scale.spread * witness.slopes[1]
-        extra = np.diag([curvature.variance * witness.mix[0] ** 2 + lean**2, 0.0])
-        witness = replace(witness, covariance=witness.covariance + extra)
-        if witness.strength > 10 and implied_error(witness, scale) < 0.5 * scale.spread:
-            bend = Bend(witness, curvature.doubt)
-
+    bend = _bend(curvature, court, scale) if curvature is not None and enough else None
     effects = effect_grid([*hearing.heard, *([bend.witness] if bend else [])], scale)
     evidence = weigh(hearing.heard, hearing.barred, effects, scale)
     for_point, for_interval = (
         combine(evidence, bend, scale, width, bool(candidates)) for width in (_POINT_PRIOR, _INTERVAL_PRIOR)
     )
     return Search(structure, hearing, bend, scale, bool(candidates), for_point, for_interval)
+
+
+def _bend(curvature: Curvature, court: Court, scale: Scale) -> Bend | None:
+    """The reduced form's last feature as a witness, with each way that it may be biased added to its noise."""
+    witness = court.witness([court.form.slopes.shape[1] - 1])
+    biases = [_OVERFIT_BIAS * curvature.overfit * scale.spread]
+    # Hidden confounding also makes the effect seem to vary, but by too little to explain most of the gap.
+    gap = witness.effect - scale.adjusted
+    if curvature.from_variation * gap > _MOSTLY * gap**2:
+        biases.append(gap)
+    extra = curvature.variance * witness.mix[0] ** 2 + np.sum(np.square(biases)) * witness.slopes[1] ** 2
+    witness = replace(witness, covariance=witness.covariance + np.diag([extra, 0.0]))
+    usable = witness.strength > 10 and implied_error(witness, scale) < 0.5 * scale.spread
+    if not usable:
+        return None
+    # If the treatment's other bends are as strong and say the same, one function may drive both W and Y.
+    first_stage, doubt = curvature.structure.first_stage, curvature.doubt
+    if first_stage.terms:
+        end = len(first_stage.slopes) - 1
+        others = court.witness(range(end - len(first_stage.terms), end))
+        if others.strength > witness.strength / 2 and (others.effect - scale.adjusted) * gap > gap**2 / 2:
+            doubt = max(doubt, _DOUBT_IF_SHARED)
+    return Bend(witness, doubt)

@@ -1,5 +1,6 @@
 """The shape of the treatment's and the outcome's dependence on the covariates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,15 +35,20 @@ class FirstStage:
 class Structure:
     first_stage: FirstStage
     outcome_terms: tuple[Term, ...]  # stand out in the outcome, and not in the treatment
-    modifiers: tuple[int, ...]  # features with which the effect seems to vary
+    modifiers: tuple[Term, ...]  # with which the effect seems to vary; the empty term is the dose itself
 
     def features(self, x: Floats) -> Floats:
         """An intercept, x, the treatment's terms, the outcome's terms, and the modifiers times E[W | X]."""
-        first = self.first_stage.features(x)
-        varying = x[:, list(self.modifiers)] * self.first_stage.predict(first)[:, None]
-        return np.concatenate(
-            [first, self.first_stage.shapes.evaluate(x, self.outcome_terms), varying], axis=1
-        )
+        first, shapes = self.first_stage.features(x), self.first_stage.shapes
+        varying = _varying(shapes, x, self.modifiers, self.first_stage.predict(first))
+        return np.concatenate([first, shapes.evaluate(x, self.outcome_terms), varying], axis=1)
+
+
+def _varying(shapes: Shapes, x: Floats, modifiers: Sequence[Term], fitted: Floats) -> Floats:
+    """What each modifier adds to E[Y | X]. All have mean zero, so the effect that remains is the average."""
+    values = shapes.evaluate(x, modifiers)
+    values[:, [not term for term in modifiers]] = fitted[:, None]
+    return values * fitted[:, None]
 
 
 def find_structure(sample: Sample, finder: TermFinder) -> Structure:
@@ -60,5 +66,8 @@ def find_structure(sample: Sample, finder: TermFinder) -> Structure:
         stage, features, fitted = fit(terms)
     # W is in the base only to quieten the noise, which makes the outcome's own terms easier to see.
     base = np.c_[features, fitted, w] if binary else np.c_[features, w]
-    outcome_terms, modifiers = finder.select(base, sample.y, extra=x * fitted[:, None])
-    return Structure(stage, tuple(outcome_terms), tuple(modifiers))
+    possible: list[Term] = [((j, 0),) for j in range(x.shape[1])]
+    if not binary:  # times a propensity, a square is too like the square alone to be told from it
+        possible += [*(((j, 1),) for j in np.flatnonzero(sample.covariates.continuous).tolist()), ()]
+    outcome_terms, chosen = finder.select(base, sample.y, extra=_varying(finder.shapes, x, possible, fitted))
+    return Structure(stage, tuple(outcome_terms), tuple(possible[position] for position in chosen))

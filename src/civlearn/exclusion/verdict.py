@@ -9,14 +9,15 @@ from civlearn.arrays import Interval
 from civlearn.exclusion.evidence import implied_error
 from civlearn.exclusion.posterior import Posterior
 from civlearn.exclusion.search import Search
+from civlearn.stats.confidence import scaled
 
 _LIKELY_VALID = 0.35
 _RIVAL = 0.25  # an explanation this likely, relative to the best, is its rival
-_WORTH_LISTING = 0.025
+_WORTH_LISTING, _CONSISTENT = 0.025, 1e-3
 _LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.06, 0.35, 0.7
 _TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong confounding
 _WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
-_CLEAR_CONFOUNDING, _CLEAR_TAIL = 2.8, 0.0025  # standard errors from the adjusted estimate, and their tail
+_CLEAR_CONFOUNDING = 2.8  # standard errors from the adjusted estimate
 _PLAINLY_INVALID = 4.5  # standard errors
 
 
@@ -35,26 +36,21 @@ class Explanation:
 class Finding:
     verdict: str
     cause: str  # a key of `reasons.REASONS`
-    explanations: tuple[Explanation, ...]  # best first, in the table's units
-    best: Posterior | None  # the peak behind the first explanation
-    point: float | None  # None when the adjusted estimate is the best answer
-    instruments: tuple[int, ...]  # the witnesses, all whole columns, that a second stage can use
+    explanations: tuple[Explanation, ...] = ()  # best first, in the table's units
+    best: Posterior | None = None  # the peak behind the first explanation
+    point: float | None = None  # None when the adjusted estimate is the best answer
+    instruments: tuple[int, ...] = ()  # the witnesses, all whole columns, that a second stage can use
+    rivals: tuple[Interval, ...] = ()  # which the interval must cover, in standardised units
 
 
 def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
     heard, scale = search.hearing.heard, search.scale
-    # Each peak, as the estimate's prior sees it and as the interval's does.
-    peaks = [(mode, search.for_interval.restricted(mode.mass > 0)) for mode in search.for_point.modes()]
-    peaks = [peak for peak in peaks if max(view.mass.sum() for view in peak) > _WORTH_LISTING]
-    masses = [mode.mass.sum() for mode, _ in peaks]
-    rivals = sum(mass > _RIVAL * masses[0] for mass in masses)
-    if not search.asserted:
-        # Between explanations that fit alike, the one that claims less hidden confounding risks less.
-        peaks[:rivals] = sorted(peaks[:rivals], key=lambda peak: abs(peak[0].quantile(0.5) - scale.adjusted))
+    peaks, rivals = _peaks(search)
     explanations = tuple(_explain(*peak, search, columns, unit) for peak in peaks[:4])
     if not peaks or search.for_point.unidentified > _tolerable_doubt(peaks[0][0], search):
-        cause = "no_witness" if not heard else "few_agree" if peaks else "none_agree"
-        return Finding("not_identified", cause, explanations, None, None, ())
+        return Finding(
+            "not_identified", "no_witness" if not heard else "few_agree" if peaks else "none_agree"
+        )
 
     best = peaks[0][0]
     valid = _valid_witnesses(best)
@@ -69,21 +65,40 @@ def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
     cause = "witnesses" if precision[valid] > bend_error**-2 else "curvature"
     gap = abs(search.bend.witness.effect - scale.adjusted) if search.bend else 0.0
     bend_decides = gap > _CLEAR_CONFOUNDING * bend_error
-    blurred = cause == "witnesses" and not (bend_decides or search.asserted or _stand_apart(best, search))
-    # Neither a noisy bend nor a blurred group overrules adjustment unless it clearly differs from it.
+    if cause == "witnesses" and not (bend_decides or search.asserted or _stand_apart(best, search)):
+        return Finding("not_identified", "blurred", explanations)
+    # The bend alone is a noisy instrument. It overrules adjustment only when it clearly differs from it.
     if cause == "curvature" and not bend_decides:
-        cause, point = "confirms_adjustment", None
-    elif blurred and best.quantile(_CLEAR_TAIL) < scale.adjusted < best.quantile(1 - _CLEAR_TAIL):
-        point = None
-    instruments = () if point is None else instruments
+        cause, point, instruments = "confirms_adjustment", None, ()
     doubts = {
-        "blurred": blurred,
         "rivals": rivals > 1,
         "could_be_chance": math.isinf(high - low),
         "imprecise": high - low > _WIDEST_IDENTIFIED * scale.spread,
     }
     doubt = next((name for name, applies in doubts.items() if applies), None)
-    return Finding("weak" if doubt else "identified", doubt or cause, explanations, best, point, instruments)
+    covered = tuple(scaled(one.interval, 1 / unit) for one in explanations[:rivals]) if rivals > 1 else ()
+    verdict = "weak" if doubt else "identified"
+    return Finding(verdict, doubt or cause, explanations, best, point, instruments, covered)
+
+
+def _peaks(search: Search) -> tuple[list[tuple[Posterior, Posterior]], int]:
+    """Each peak under the estimate's prior and the interval's, best first, and how many fit about alike."""
+    modes = search.for_point.modes()
+    most, largest = modes[0].mass.sum(), len(_valid_witnesses(modes[0]))
+    rivals, others = [], []
+    for mode in modes:
+        peak, mass = (mode, search.for_interval.restricted(mode.mass > 0)), mode.mass.sum()
+        listed = max(view.mass.sum() for view in peak) > _WORTH_LISTING
+        # Among candidates it is the size of a group that counts, not how tightly it happens to agree.
+        as_large = search.asserted and mass > _CONSISTENT * most and len(_valid_witnesses(mode)) >= largest
+        if as_large or (listed and mass > _RIVAL * most):
+            rivals.append(peak)
+        elif listed:
+            others.append(peak)
+    if not search.asserted:
+        # Between explanations that fit alike, the one that claims less hidden confounding risks less.
+        rivals.sort(key=lambda peak: abs(peak[0].quantile(0.5) - search.scale.adjusted))
+    return rivals + others, len(rivals)
 
 
 def _tolerable_doubt(best: Posterior, search: Search) -> float:
@@ -121,11 +136,8 @@ def _explain(
     mode: Posterior, unshrunk: Posterior, search: Search, columns: tuple[str, ...], unit: float
 ) -> Explanation:
     valid = [search.hearing.heard[j] for j in _valid_witnesses(mode)]
-    bends = [
-        "the bend in " + " and ".join(sorted(columns[j] for j in witness.columns - witness.whole))
-        for witness in valid
-        if witness.columns - witness.whole
-    ]
+    bent = sorted({columns[j] for witness in valid for j in witness.columns - witness.whole})
+    bends = [f"the treatment's bends in {' and '.join(bent)}"] if bent else []
     if mode.bend_valid.sum() > 0.5 * mode.mass.sum():
         bends.append("the bend in the chance of treatment")
     return Explanation(

@@ -105,9 +105,8 @@ def column_witnesses(court: Court, layout: Layout) -> list[Witness]:
 def gather(court: Court, layout: Layout, structure: Structure, candidates: frozenset[int]) -> Hearing:
     """With `candidates`, only those columns are heard, and each counts as a separate witness."""
     owner, width = layout.owner, len(layout.features)
-    terms = (*structure.first_stage.terms, *structure.outcome_terms)
+    terms = (*structure.first_stage.terms, *structure.outcome_terms, *structure.modifiers)
     involves = [frozenset(int(owner[feature]) for feature, _ in term) for term in terms]
-    involves += [frozenset([int(owner[feature])]) for feature in structure.modifiers]
     by_column = column_witnesses(court, layout)
 
     # Each witness comes with the features that must vanish from the outcome if it is valid.
@@ -142,6 +141,8 @@ def _shared_factors(court: Court, witnesses: Sequence[Witness], owner: Ints) -> 
     slopes, noise = court.form.slopes[1], np.sqrt(court.form.noise[1, 1])
 
     def related(first: Witness, second: Witness) -> bool:
+        if not (first.whole or second.whole):
+            return True  # one nonlinear function of many columns often drives both W and Y
         if not (first.whole and second.whole):
             involved = np.ix_(*(np.isin(owner, list(witness.columns)) for witness in (first, second)))
             return bool(np.abs(covariance[involved]).max() > max(chance, _RELATED_BENDS))

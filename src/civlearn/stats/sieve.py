@@ -11,7 +11,7 @@ from civlearn.stats.selection import TermFinder
 from civlearn.stats.shapes import Shapes, Term
 
 _INDEX_BENDS = 3
-_ROWS_FOR_INDEX = 400
+_UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
 
 
@@ -44,7 +44,7 @@ class Sieve:
         slopes = least_squares(features, np.column_stack(targets), finder.rows)
         slopes[0] -= (features @ slopes).mean(axis=0)
         slopes /= (features @ slopes).std(axis=0) + 1e-12
-        if len(features) < _ROWS_FOR_INDEX:
+        if finder.rows.units < _UNITS_FOR_INDEX:
             slopes = slopes[:, :0]
         # Rounding makes rows with equal covariates exactly equal, so that they share a side of each knot.
         indices = (features @ slopes).round(9)
