@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import fdtrc
 
 from civlearn.arrays import Floats, Ints
 from civlearn.effects.average import SecondStage
@@ -46,26 +46,38 @@ def strength(stage: SecondStage) -> Diagnostic:
 
 
 def overidentification(stage: SecondStage) -> Diagnostic:
-    """Hansen's J, from two-step GMM."""
+    """Hansen's J, continuously updated: unlike the two-step J, weak instruments do not inflate it."""
     if stage.count == 1:
         return Diagnostic("One instrument has no other to disagree with.")
     if stage.rows.units < 3 * stage.count:
         return Diagnostic("There are too few clusters to compare this many instruments.")
-    form = stage.form
-    outcome, treatment = solve(form.at(stage.estimate)[1], form.slopes.T).T
-    effect = (outcome @ form.slopes[1]) / (treatment @ form.slopes[1] + 1e-300)
-    statistic = max(float((outcome - effect * treatment) @ form.at(effect)[0]), 0.0)
-    p_value = float(fdtrc(stage.count - 1, stage.dof, statistic / (stage.count - 1)))
+    statistic, tested = _least_imbalance(stage), stage.count - 1
+    # Hotelling's correction allows for a covariance estimated from few clusters.
+    spare = stage.dof - tested + 1
+    p_value = float(fdtrc(tested, spare, statistic / tested * spare / stage.dof))
     note = "Hansen's J. If p is small, an instrument is invalid, or each moves different people."
     return Diagnostic(note, statistic, p_value)
 
 
-def difference(gap: float, error: float) -> Diagnostic:
+def _least_imbalance(stage: SecondStage) -> float:
+    """The smallest Anderson-Rubin statistic over all effects, on ever finer grids."""
+
+    def imbalance(angle: float) -> float:
+        slopes, covariance = stage.form.at(stage.estimate + stage.std_error * np.tan(angle))
+        return float(slopes @ solve(covariance, slopes))
+
+    best = 0.0
+    for reach in np.pi / 2 / 8 ** np.arange(4):
+        best = min(best + reach * np.linspace(-1, 1, 17), key=imbalance)
+    return max(imbalance(best), 0.0)
+
+
+def difference(gap: float, error: float, dof: float = 1e9) -> Diagnostic:
     statistic = gap / max(error, 1e-300)
     note = (
         "The instrumented minus the adjusted estimate, in standard errors. A gap suggests hidden confounding."
     )
-    return Diagnostic(note, statistic, float(chdtrc(1, statistic**2)))
+    return Diagnostic(note, statistic, float(fdtrc(1, dof, statistic**2)))
 
 
 def stage_difference(instrumented: SecondStage, adjusted: SecondStage) -> Diagnostic:
@@ -75,7 +87,8 @@ def stage_difference(instrumented: SecondStage, adjusted: SecondStage) -> Diagno
     )
     if variance < 1e-12 * instrumented.std_error**2:
         return Diagnostic("The instrument fixes the treatment, so the two estimates are the same.")
-    return difference(instrumented.estimate - adjusted.estimate, float(np.sqrt(variance)))
+    variance *= instrumented.rows.correction(instrumented.scores.absorbed + 1)
+    return difference(instrumented.estimate - adjusted.estimate, float(np.sqrt(variance)), instrumented.dof)
 
 
 def extreme_share(propensity: Floats) -> float:

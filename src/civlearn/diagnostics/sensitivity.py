@@ -103,13 +103,17 @@ def omitted_variable(stage: SecondStage, controls: Controls, source: Floats) -> 
     sample, rows = controls.sample, stage.rows
     slopes, covariance = stage.mixed()
     dof = rows.count - len(controls.features) - 2
+    variance = stage.std_error**2
     if controls.linear and rows.cluster is None and rows.weights is None:
         # The theory is exact for least squares with classical errors.
         covariance = stage.form.noise / (stage.form.gram[0, 0] if stage.count == 1 else rows.count)
+        variance = covariance[0, 0]
     is_adjustment = source is sample.w
     if is_adjustment:
-        covariance = np.diag([covariance[0, 0] / slopes[1] ** 2, 0.0])
-        slopes = np.array([stage.estimate, 1.0])
+        slopes, covariance = np.array([stage.estimate, 1.0]), np.diag([variance, 0.0])
+    if rows.cluster is not None:
+        # The bias grows with the rows, but the critical value must be that of the clusters.
+        covariance = covariance * critical_value(stage.dof) / critical_value(dof)
     units = np.array([sample.outcome.scale, sample.treatment.scale])
     columns, strengths = _benchmarks(controls, source, is_adjustment)
     return OmittedVariable(slopes * units, covariance * np.outer(units, units), dof, columns, strengths)
