@@ -1,10 +1,9 @@
 """The errors that civlearn raises on purpose."""
 
 import difflib
-import re
 from collections.abc import Iterable
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PART_OF_WORDS = "\u00a0\u200c\u200d"  # the no-break space, and the joiners that some scripts need
 
 
 class InputError(ValueError):
@@ -31,4 +30,4 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def printable(text: str) -> str:
     """Control characters written out, so that a column's name cannot drive the terminal."""
-    return "".join(repr(letter)[1:-1] if _CONTROL.match(letter) else letter for letter in text)
+    return "".join(c if c.isprintable() or c in _PART_OF_WORDS else repr(c)[1:-1] for c in text)

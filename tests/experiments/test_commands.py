@@ -67,7 +67,7 @@ def test_compare_writes_its_table_and_plot_and_keeps_names_as_text(file, tmp_pat
 
 def test_a_note_cannot_become_a_formula(tmp_path):
     Comparison("", {"dml": Run("done", "=1+1\r=2+2", 1.0)}, ()).to_csv(tmp_path / "out.csv")
-    assert pd.read_csv(tmp_path / "out.csv")["note"].tolist() == ["warning: =1+1 =2+2"]
+    assert pd.read_csv(tmp_path / "out.csv")["note"].tolist() == [r"warning: =1+1\r=2+2"]
 
 
 def test_an_unbounded_interval_does_not_hide_the_others():

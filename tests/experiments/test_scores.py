@@ -76,7 +76,7 @@ def test_json_is_strict():
 @given(st.text() | st.sampled_from(["a|b", "\x1b[2J", "[red]x[/red]", "<img src=x>", "a\nb"]))
 def test_any_text_stays_inside_its_cell(text):
     table = Table(text, ["name", "value"], [[text, "1"]], [text])
-    assert all(line.isprintable() for line in table.text().split("\n"))
+    assert all(line.replace("\xa0", " ").isprintable() for line in table.text().split("\n"))
     row = table.markdown().split("\n")[4].replace("\\\\", "")
     assert row.count("|") - row.count("\\|") == 3
     assert row.count("<") == row.count("\\<")

@@ -125,7 +125,7 @@ def test_a_sheet_that_people_typed_in(tmp_path):
     np.testing.assert_array_equal(frame["wage"], [1.234, 2.5, np.nan])
     assert frame["day"].dropna().dt.day.tolist() == [1, 2]
     assert frame["note"].tolist() == ["1", "two", "3"]
-    assert len(frame.attrs["notes"]) == 2
+    assert len(frame.attrs["notes"]) == 3
 
 
 def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):

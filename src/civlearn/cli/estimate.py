@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 
 from civlearn.cli.options import add_read_options, names, read_table
+from civlearn.errors import InputError
 from civlearn.methods import METHODS
 from civlearn.output import check_outputs
 
@@ -45,6 +46,9 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     check_outputs([arguments.report, arguments.save], [arguments.file, arguments.graph])
+
+    if [] in (arguments.instruments, arguments.candidates):
+        raise InputError("--instruments and --candidates need a column. To search for one, leave them out.")
 
     from civlearn.api import estimate
 

@@ -143,7 +143,7 @@ def count_footer(last_rows: Sequence[Row], width: int, skip_footer: int | None) 
 
 
 def blank_rows_note(has_text: Sequence[bool]) -> list[str]:
-    """Blank rows between rows of data shift the rows below, which matters when pasting results beside them."""
+    """Blank rows between rows of data shift the rows below, which matters to pasted results."""
     kept = np.flatnonzero(has_text)
     count = int(np.ptp(kept)) + 1 - len(kept) if len(kept) else 0
     return [f"Left out {count:,} blank row{'s' * (count > 1)} between rows of data."] if count else []

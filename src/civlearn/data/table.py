@@ -19,6 +19,8 @@ def as_frame(data: Any) -> pd.DataFrame:
         from civlearn.data.read import read
 
         return read(data)
+    if type(data).__name__ == "LazyFrame":
+        data = data.collect()
     try:
         frame = _from_arrow(data) if hasattr(data, "to_pandas") else pd.DataFrame(data)
     except (ValueError, TypeError) as error:

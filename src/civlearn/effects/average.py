@@ -1,6 +1,6 @@
 """The second stage that learned and named instruments share: from scores to an average effect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from civlearn.stats.confidence import ConfidenceSet, anderson_rubin, critical_va
 from civlearn.stats.regression import ReducedForm, reduced_form
 
 _STRONG_PER_INSTRUMENT = 25  # above this F for each one, several instruments are safely mixed into one
+_JACKKNIFE_CELLS = 1_000_000  # with more clusters than fit, the jackknife changes nothing
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,11 @@ class SecondStage:
         return self.form.slopes @ weights, np.einsum("i,aibj,j->ab", weights, self.form.covariance, weights)
 
     def wald(self, unit: float = 1.0) -> Estimate:
-        margin = self.std_error * np.sqrt(critical_value(self.dof))
+        error = self.std_error
+        if self.rows.cluster is not None and self.count == 1:  # the jackknife's, where it is larger
+            moved = abs(self.form.slopes[1, 0]) + 1e-300
+            error = max(error, float(np.sqrt(abs(self.form.at(self.estimate)[1][0, 0])) / moved))
+        margin = error * np.sqrt(critical_value(self.dof))
         interval = scaled((self.estimate - margin, self.estimate + margin), unit)
         return Estimate(self.estimate * unit, self.std_error * unit, interval)
 
@@ -91,6 +96,8 @@ def second_stage(scores: Scores, rows: Rows) -> SecondStage:
             f"Too few clusters: {rows.units} cannot test {count} instruments. Use fewer instruments."
         )
     form = reduced_form(lambda block: scores.z[block], scores.y, scores.w, rows, absorbed=scores.absorbed)
+    if rows.cluster is not None and rows.units * count**2 < _JACKKNIFE_CELLS:
+        form = _jackknifed(form, scores, rows)
     # A first stage of exactly zero still gives a direction, so that the verdict can be "weak".
     instrument = scores.z @ (form.slopes[1] if form.slopes[1].any() else np.ones(count))
     weighted = rows.weigh(instrument)
@@ -99,3 +106,15 @@ def second_stage(scores: Scores, rows: Rows) -> SecondStage:
     influence = instrument * (scores.y - estimate * scores.w) / moved
     variance = rows.score_covariance(lambda block: influence[block]) * rows.correction(scores.absorbed + 1)
     return SecondStage(scores, rows, form, instrument, estimate, float(np.sqrt(variance)), influence)
+
+
+def _jackknifed(form: ReducedForm, scores: Scores, rows: Rows) -> ReducedForm:
+    """The covariance from leaving out each cluster. The usual one is too small when a few clusters dominate."""
+    weighted, left = rows.weigh(scores.z), np.c_[scores.y, scores.w] - scores.z @ form.slopes.T
+    grams, pulls = (
+        np.stack([rows.unit_sums(values * column[:, None]) for column in weighted.T], axis=1)
+        for values in (scores.z, left)
+    )
+    moves = np.linalg.pinv(form.gram - grams, hermitian=True) @ pulls
+    correction = rows.correction(scores.absorbed + len(form.gram))
+    return replace(form, covariance=np.einsum("gia,gjb->aibj", moves, moves) * correction)

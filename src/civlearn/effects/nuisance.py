@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.data.rows import Rows
 from civlearn.errors import InputError
 from civlearn.progress import progress
-from civlearn.stats.linear import logistic, solve
+from civlearn.stats.linear import logistic, solve, with_intercept
 
 _FOLDS = 10  # cheap, since the folds share their Gram matrices
 _LEARNER_FOLDS = 5
@@ -122,4 +122,8 @@ def cross_fit_learner(learner: Any, x: Floats, request: Request, rows: Rows, see
             advance(1)
     if not np.isfinite(predictions).all():
         raise InputError(f"The learner {type(final).__name__} predicted values that are not finite.")
-    return predictions
+    if not request.probability:
+        return predictions
+    # Trees are overconfident, and a propensity ends up in a denominator, so it is recalibrated (Platt).
+    odds = with_intercept(logit(np.clip(predictions, 0.01, 0.99)))
+    return expit(odds @ logistic(odds, request.target, rows.weights))

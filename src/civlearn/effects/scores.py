@@ -1,11 +1,12 @@
 """Orthogonal scores: residuals for which E[z (y - effect * w)] = 0, despite small errors in the controls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.data.sample import Sample
+from civlearn.effects.boosting import boosted, needs_boosting
 from civlearn.effects.controls import Controls
 from civlearn.effects.nuisance import Request
 from civlearn.errors import InputError
@@ -45,6 +46,9 @@ def named_scores(controls: Controls) -> Scores:
     two_valued = sample.z.shape[1] == 1 and not sample.instruments.continuous[0]
     z = (sample.z > 0).astype(float) if two_valued else sample.z
     scores = _scores(controls, z, two_valued=two_valued, is_treatment=False)
+    if not scores.doubly_robust and needs_boosting(controls, z, scores.z):
+        left = boosted(controls, np.c_[sample.y, sample.w, z], np.c_[scores.y, scores.w, scores.z])
+        scores = replace(scores, y=left[:, 0], w=left[:, 1], z=left[:, 2:])
     if (
         not scores.doubly_robust
         and (scores.z.var(axis=0) < (0.01 if two_valued else 1e-5) * z.var(axis=0)).all()

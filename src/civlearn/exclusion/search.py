@@ -62,7 +62,7 @@ def search(sample: Sample, head: Sample, finder: TermFinder, candidates: tuple[s
 
 
 def _bend(curvature: Curvature, court: Court, scale: Scale) -> Bend | None:
-    """The reduced form's last feature as a witness, with each way that it may be biased added to its noise."""
+    """The reduced form's last feature as a witness, with its possible biases added to its noise."""
     witness = court.witness([court.form.slopes.shape[1] - 1])
     biases = [_OVERFIT_BIAS * curvature.overfit * scale.spread]
     # Hidden confounding also makes the effect seem to vary, but by too little to explain most of the gap.

@@ -90,7 +90,7 @@ class TermFinder:
     def _greedy(
         self, fresh: Floats, values: Floats, left: Floats, threshold: float, room: int
     ) -> tuple[list[int], Floats]:
-        """Pick columns of `fresh`, which is orthogonal to the design so far, while they pass a robust test."""
+        """Pick columns of `fresh`, which is orthogonal to the design, while they pass a robust test."""
         picks: list[int] = []
         negligible = 1e-6 * np.einsum("ij,ij->j", values, values)
         while len(picks) < room:
