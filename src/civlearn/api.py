@@ -93,57 +93,53 @@ def estimate(
     if method == "paper" and (roles.instruments or roles.candidates):
         raise InputError("The paper's recipe learns its own instrument. Name none, or choose another method.")
 
+    sample, source = prepare(frame, roles, treated), frame.attrs.get("source")
+    sample = replace(sample, notes=(*frame.attrs.get("notes", ()), *sample.notes))
+    del frame  # a table that was read here is as large as the sample
+    if not roles.instruments and not sample.x.shape[1]:
+        raise InputError("There is no covariate to learn an instrument from, and no instrument is named.")
+
+    given: dict[str, Any] = {
+        "treated": None if treated is None else str(treated),
+        "method": method,
+        "seed": int(seed),
+    }
+    given |= {"learner": learner, "network": network, "deepiv": deepiv}
+    call = _record_call(roles, covariates is not None or graph is not None, given)
+    presets = (PAPER, PAPER_DEEPIV) if method == "paper" else (GATED, DEEPIV)
+    plan = Plan(
+        sample, method, int(seed), roles.candidates, learner, network or presets[0], deepiv or presets[1]
+    )
     with progress("Adjusting for the covariates"):
-        sample = prepare(frame, roles, treated)
-        if not roles.instruments and not sample.x.shape[1]:
-            raise InputError("There is no covariate to learn an instrument from, and no instrument is named.")
-        published = method == "paper"
-        network_used, deepiv_used = (PAPER, PAPER_DEEPIV) if published else (GATED, DEEPIV)
-        plan = Plan(
-            sample,
-            method,
-            int(seed),
-            roles.candidates,
-            learner,
-            network or network_used,
-            deepiv or deepiv_used,
-        )
         controls = plan.controls()
         adjusted = fit_scores(adjustment_scores(controls), controls, reweight=True)
-    analyse = analyse_paper if published else analyse_named if roles.instruments else analyse_learned
+    analyse = analyse_paper if method == "paper" else analyse_named if roles.instruments else analyse_learned
+    return assemble(sample, analyse(plan, adjusted), adjusted, call, source)
 
-    given = {
+
+def _record_call(roles: Roles, covariates_named: bool, given: dict[str, Any]) -> Call:
+    """The arguments with every name spelled as in the table, and the libraries that the fit uses."""
+    arguments = {
         "treatment": roles.treatment,
         "outcome": roles.outcome,
-        "covariates": None if covariates is None and graph is None else list(roles.covariates),
+        "covariates": list(roles.covariates) if covariates_named else None,
         "instruments": list(roles.instruments) or None,
         "candidates": list(roles.candidates) or None,
         "cluster": roles.cluster,
         "weights": roles.weights,
         "exclude": list(roles.excluded) or None,
         "categorical": list(roles.categorical) or None,
-        "treated": None if treated is None else str(treated),
-        "method": method,
-        "seed": plan.seed,
-        "learner": learner,
-        "network": network,
-        "deepiv": deepiv,
+        **given,
     }
-    options = {name: repr(value) for name, value in given.items() if value is not None}
+    method = given["method"]
     versions = {"civlearn": __version__, "python": platform.python_version()}
     versions |= {module.__name__: module.__version__ for module in (np, scipy, pd)}
     if method in ("deepiv", "paper") or (method == "auto" and not roles.instruments):
         versions["jax"] = version("jax")
-    if learner is not None:
+    if given["learner"] is not None:
         versions["scikit-learn"] = version("scikit-learn")
-    result = assemble(
-        sample,
-        analyse(plan, adjusted),
-        adjusted,
-        Call(options, method, plan.seed, versions),
-        frame.attrs.get("source"),
-    )
-    return replace(result, notes=(*frame.attrs.get("notes", ()), *result.notes))
+    options = {name: repr(value) for name, value in arguments.items() if value is not None}
+    return Call(options, method, given["seed"], versions)
 
 
 def _check_settings(method: str, seed: Any, learner: Any, network: Any, deepiv: Any) -> None:

@@ -38,7 +38,7 @@ def analyse_learned(plan: Plan, adjusted: Fit) -> Answer:
     posterior, fit, encoders = found.for_interval, None, None
     if finding.best is not None and columns:
         fit, encoders = _second_stage(plan, found, excluded)
-        error = math.hypot(fit.average.std_error, TOLERANCE * found.scale.spread)
+        error = math.hypot(fit.average.cautious_error, TOLERANCE * found.scale.spread)
         second = finding.instruments, fit.average.estimate, error
         estimate = finding.best.updated(*second).quantile(0.5)
         posterior = posterior.updated(*second)

@@ -2,7 +2,7 @@
 
 import argparse
 
-_ROWS = 14_000
+_ROWS = 20_000  # the paper's largest study
 
 
 def register(commands: argparse._SubParsersAction) -> None:

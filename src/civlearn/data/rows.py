@@ -68,7 +68,13 @@ class Rows:
 
     def map(self, function: BlockFunction) -> Floats:
         """`function` of every block, stacked."""
-        return np.concatenate([function(block) for block in self.blocks()])
+        first, *rest = self.blocks()
+        values = function(first)
+        stacked = np.empty((self.count, *values.shape[1:]), dtype=values.dtype)
+        stacked[first] = values
+        for block in rest:
+            stacked[block] = function(block)
+        return stacked
 
     def subset(self, limit: int) -> tuple[Ints | slice, "Rows"]:
         """At most `limit` rows, the same ones on every call."""

@@ -103,7 +103,7 @@ def omitted_variable(stage: SecondStage, controls: Controls, source: Floats) -> 
     sample, rows = controls.sample, stage.rows
     slopes, covariance = stage.mixed()
     dof = rows.count - len(controls.features) - 2
-    variance = stage.std_error**2
+    variance = stage.cautious_error**2
     if controls.linear and rows.cluster is None and rows.weights is None:
         # The theory is exact for least squares with classical errors.
         covariance = stage.form.noise / (stage.form.gram[0, 0] if stage.count == 1 else rows.count)

@@ -54,12 +54,16 @@ class SecondStage:
             weights /= np.sqrt(weights @ self.form.slopes[1] * self.rows.count)
         return self.form.slopes @ weights, np.einsum("i,aibj,j->ab", weights, self.form.covariance, weights)
 
+    @property
+    def cautious_error(self) -> float:
+        """The standard error, or with clusters the jackknife's where that is larger."""
+        if self.rows.cluster is None or self.count > 1:
+            return self.std_error
+        variance = abs(self.form.at(self.estimate)[1][0, 0])
+        return max(self.std_error, float(np.sqrt(variance) / (abs(self.form.slopes[1, 0]) + 1e-300)))
+
     def wald(self, unit: float = 1.0) -> Estimate:
-        error = self.std_error
-        if self.rows.cluster is not None and self.count == 1:  # the jackknife's, where it is larger
-            moved = abs(self.form.slopes[1, 0]) + 1e-300
-            error = max(error, float(np.sqrt(abs(self.form.at(self.estimate)[1][0, 0])) / moved))
-        margin = error * np.sqrt(critical_value(self.dof))
+        margin = self.cautious_error * np.sqrt(critical_value(self.dof))
         interval = scaled((self.estimate - margin, self.estimate + margin), unit)
         return Estimate(self.estimate * unit, self.std_error * unit, interval)
 
@@ -109,7 +113,7 @@ def second_stage(scores: Scores, rows: Rows) -> SecondStage:
 
 
 def _jackknifed(form: ReducedForm, scores: Scores, rows: Rows) -> ReducedForm:
-    """The covariance from leaving out each cluster. The usual one is too small when a few clusters dominate."""
+    """The covariance from leaving out each cluster. The usual one is too small with few clusters."""
     weighted, left = rows.weigh(scores.z), np.c_[scores.y, scores.w] - scores.z @ form.slopes.T
     grams, pulls = (
         np.stack([rows.unit_sums(values * column[:, None]) for column in weighted.T], axis=1)

@@ -3,7 +3,6 @@
 What is left of E[Z | X] in the instrument biases the estimate, so there the extra seconds are worth paying.
 """
 
-
 from civlearn.arrays import Floats
 from civlearn.effects.controls import Controls
 from civlearn.effects.nuisance import Request, cross_fit_learner

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
-from civlearn.data.rows import Rows
 from civlearn.effects.controls import Controls
 from civlearn.effects.nuisance import Request, cross_fit
 from civlearn.effects.representation import encode_networks
 from civlearn.effects.scores import Scores, residual_scores
 from civlearn.exclusion.structure import FirstStage
 from civlearn.neural.fitted import Encoders
-from civlearn.stats.linear import residual, with_intercept
+from civlearn.stats.linear import solve, with_intercept
 
 
 def excluded_scores(controls: Controls, first_stage: FirstStage) -> Scores:
@@ -42,21 +41,29 @@ def with_representation(
     """Add S as an instrument and {C, F} as controls, each from the network that did not see the row."""
     sample, rows = controls.sample, controls.sample.rows
 
-    def encode(block: slice) -> Floats:
-        first, second = (
-            np.hstack(encode_networks(member, sample.covariates, gate, sample.x[block])) for member in members
-        )
-        return np.where(halves[block, None] == 0, first, second)
+    sizes = [part.shape[1] for part in encode_networks(members[0], sample.covariates, gate, sample.x[:0])]
 
-    latent = rows.map(encode)
-    size = encode_networks(members[0], sample.covariates, gate, sample.x[:1])[0].shape[1]
-    s = latent[:, :size].astype(float)
-    left = np.c_[scores.y, scores.w, scores.z, s - controls.predict([Request(column) for column in s.T])]
-    # The two networks' coordinates do not match, so each half gets its own regression. The controls' fitted
-    # values are in it so that C and F are asked only for what those miss.
-    for half in (halves == 0, halves == 1):
-        given = with_intercept(latent[half, size:], (sample.y - scores.y)[half], (sample.w - scores.w)[half])
-        weights = None if rows.weights is None else rows.weights[half]
-        left[half] = residual(given, left[half], Rows(len(given), weights))
-    absorbed = scores.absorbed + 2 * given.shape[1]
-    return replace(scores, y=left[:, 0], w=left[:, 1], z=left[:, 2:], absorbed=min(absorbed, rows.count // 2))
+    def encode(block: slice) -> Floats:
+        latent = np.empty((len(halves[block]), sum(sizes)), dtype=np.float32)
+        for half, member in enumerate(members):
+            own = halves[block] == half
+            latent[own] = np.hstack(encode_networks(member, sample.covariates, gate, sample.x[block][own]))
+        return latent
+
+    s, conditioning = np.hsplit(rows.map(encode), [sizes[0]])
+    s_left = s - controls.predict([Request(column) for column in s.T.astype(float)])
+    left = np.c_[scores.y, scores.w, scores.z, s_left]
+
+    def given(block: slice) -> Floats:
+        """The controls' fitted values are here so that C and F are asked only for what those miss."""
+        fitted = sample.y[block] - scores.y[block], sample.w[block] - scores.w[block]
+        values, half = with_intercept(conditioning[block], *fitted), halves[block, None]
+        # The two networks' coordinates do not match, so each half has its own slopes.
+        return np.c_[values * (half == 0), values * (half == 1)]
+
+    gram, width = rows.gram(lambda block: np.c_[given(block), left[block]]), -left.shape[1]
+    slopes = solve(gram[:width, :width], gram[:width, width:])
+    for block in rows.blocks():
+        left[block] -= given(block) @ slopes
+    absorbed = min(scores.absorbed + len(slopes), rows.count // 2)
+    return replace(scores, y=left[:, 0], w=left[:, 1], z=left[:, 2:], absorbed=absorbed)

@@ -12,7 +12,7 @@ from civlearn.stats.confidence import EVERYTHING
 # Prior odds that 0, 1, 2, or more witnesses are valid. Without the bend to confirm it, a pair that agrees
 # is nearly always chance, so the assumption asks for three. Naming candidates asserts that a group exists.
 _WITH_CURVATURE = np.array([1.0, 1.5, 0.7, 1.5])
-_WITHOUT_CURVATURE = np.array([0.8, 0.2, 0.015, 1.2])
+_WITHOUT_CURVATURE = np.array([0.8, 0.2, 0.015, 1.8])
 _ASSERTED = np.array([0.0, 0.004, 0.3, 1.0])
 
 

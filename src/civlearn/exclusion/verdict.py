@@ -14,7 +14,7 @@ from civlearn.stats.confidence import scaled
 _LIKELY_VALID = 0.35
 _RIVAL = 0.25  # an explanation this likely, relative to the best, is its rival
 _WORTH_LISTING, _CONSISTENT = 0.025, 1e-3
-_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.06, 0.35, 0.7
+_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.06, 0.35, 0.62
 _TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong confounding
 _WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
 _CLEAR_CONFOUNDING = 2.8  # standard errors from the adjusted estimate
@@ -125,7 +125,7 @@ def _stand_apart(best: Posterior, search: Search) -> bool:
     valid, effect = _valid_witnesses(best), best.quantile(0.5)
     others = [one for j, one in enumerate(search.hearing.heard) if j not in valid] + search.hearing.barred
     distances = [abs(one.effect - effect) / implied_error(one, search.scale) for one in others]
-    return bool(others) and np.median(distances) > _PLAINLY_INVALID
+    return bool(others and np.median(distances) > _PLAINLY_INVALID)
 
 
 def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 _WORK = ("-m", "civlearn.experiments.speed.work")
@@ -53,4 +53,4 @@ class Stopwatch:
         if done.returncode:
             return Timing(note=(done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1])
         measured = json.loads(done.stdout.splitlines()[-1]) if arguments[:2] == list(_WORK) else {}
-        return Timing(**{"seconds": seconds} | measured)
+        return replace(Timing(seconds), **measured)
