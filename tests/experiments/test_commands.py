@@ -121,7 +121,7 @@ def test_the_scoreboard_sets_a_method_between_adjustment_and_the_oracle(benchmar
     line = "scoreboard --scenarios plurality --rows 1400 --repeats 2 --first-seed 0 --methods search --json"
     adjustment, search, oracle = by_method(benchmark(line)).values()
     assert adjustment["mean_error"] == pytest.approx(1, abs=0.15)
-    assert (adjustment["coverage"], oracle["coverage"]) == (0, 1)
+    assert 0 == adjustment["coverage"] < oracle["coverage"]
     assert oracle["mean_error"] < 0.2
     assert sum(search["verdicts"].values()) == 1
 

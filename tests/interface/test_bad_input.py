@@ -98,14 +98,13 @@ def test_an_instrument_that_restates_the_outcome_is_refused(table):
     ("change", "options"),
     [
         (lambda t: t.assign(z=t["z"].mask(t["region"] == "north", 1)), {}),
-        (lambda t: t.assign(z=t["age"] > 40), {}),
         (lambda t: t.assign(c=ROW % 5, **{f"x{k}": np.sin(k * ROW) for k in range(1, 9)}), {"cluster": "c"}),
         (lambda t: t.assign(c=ROW % 20), {"cluster": "c", "covariates": ["c"], "categorical": "c"}),
         (lambda t: t.assign(region=t["region"].mask(ROW == 0, "rare")), {}),
         (lambda t: t[:30], {}),
         (lambda t: t, {"covariates": []}),
     ],
-    ids=["propensity 1", "propensity 0 or 1", "few clusters", "fixed effects", "lone level", "30", "bare"],
+    ids=["propensity 1", "few clusters", "fixed effects", "lone level", "30", "bare"],
 )
 def test_an_awkward_table_gets_an_honest_answer(table, method, change, options):
     data = change(table)
@@ -115,6 +114,16 @@ def test_an_awkward_table_gets_an_honest_answer(table, method, change, options):
     assert np.isfinite(result.effect(data)).all()
     assert not np.isnan(result.effect_interval(data)).any()
     json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_an_instrument_that_a_covariate_fixes_is_refused(table):
+    with pytest.raises(InputError, match="covariates determine the instrument 'z'"):
+        fit(table.assign(z=table["age"] > 40), method="auto")
+
+
+def test_two_stage_least_squares_takes_a_cut_of_a_covariate_as_it_is(table):
+    result = fit(table.assign(z=table["age"] > 40), method="linear")
+    assert result.interval[0] < EFFECT < result.interval[1]
 
 
 def test_more_instruments_than_clusters_are_refused(table):

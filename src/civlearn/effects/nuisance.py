@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -15,10 +15,11 @@ from civlearn.stats.linear import logistic, solve, with_intercept
 
 _FOLDS = 10  # cheap, since the folds share their Gram matrices
 _LEARNER_FOLDS = 5
+_MOST_SPLITS, _REPEATED_CELLS = 4, 1_600_000
 _TRAINING_CELLS = 20_000_000  # rows times features; more no longer changes the predictions that matter
 
 # Ridge penalties count rows: a penalty of 100 halves a slope that rests on 100 rows.
-_LINEAR_RIDGE, _BEND_RIDGE, _WITHIN_ARM_RIDGE = 1.0, 10.0, 200.0
+_LINEAR_RIDGE, _BEND_RIDGE, _WITHIN_ARM_RIDGE = 1.0, 20.0, 200.0
 
 Features = Callable[[slice | Ints], Floats]
 
@@ -33,41 +34,61 @@ class Request:
 
 def cross_fit(features: Features, linear: int, requests: Sequence[Request], rows: Rows, seed: int) -> Floats:
     """Ridge and logistic fits on an intercept, `linear` features, then bends; a column a request."""
-    folds = rows.folds(_FOLDS, seed)
     width = features(slice(0, 1)).shape[1]
     index, head = rows.subset(int(np.clip(_TRAINING_CELLS // width, 40_000, 200_000)))
-    training = features(index)
-    weights = np.ones(head.count) if head.weights is None else head.weights
-    slopes = np.empty((_FOLDS, width, len(requests)))
+    training = np.ascontiguousarray(features(index))
     ridge = np.r_[1e-3, np.full(linear, _LINEAR_RIDGE), np.full(width - linear - 1, _BEND_RIDGE)]
-    members = [np.flatnonzero(folds[index] == fold) for fold in range(_FOLDS)]
-    grams: dict[int, list[Floats]] = {}
-    for position, request in enumerate(requests):
-        target = (request.target - request.offset)[index]
-        used = weights if request.among is None else weights * request.among[index]
-        if request.probability:
-            start = logistic(training, target, used, ridge / 4)
-            for fold in range(_FOLDS):
-                others = used * (folds[index] != fold)
-                slopes[fold, :, position] = logistic(training, target, others, ridge / 4, start)
-            continue
-        if id(request.among) not in grams:
-            parts = (training[part] * np.sqrt(used[part])[:, None] for part in members)
-            grams[id(request.among)] = [part.T @ part for part in parts]
-        by_fold = grams[id(request.among)]
-        moments = [(target * used)[part] @ training[part] for part in members]
-        gram, penalty = sum(by_fold), ridge + (request.among is not None) * (ridge >= 1) * _WITHIN_ARM_RIDGE
-        for fold in range(_FOLDS):
-            slopes[fold, :, position] = solve(gram - by_fold[fold], sum(moments) - moments[fold], penalty)
-
-    def predict(block: slice) -> Floats:
-        values = training[block] if head.count == rows.count else features(block)
-        return (values @ slopes)[folds[block], np.arange(len(values))]
-
-    predictions = rows.map(predict)
+    weights = np.ones(head.count) if head.weights is None else head.weights
+    problems = [_as_least_squares(request, training, index, weights, ridge) for request in requests]
+    # On a small table a few rows can sway a fold's fit, so several splits are averaged.
+    splits = int(np.clip(_REPEATED_CELLS // (rows.count * width), 1, _MOST_SPLITS))
+    predictions = np.zeros((rows.count, len(requests)), order="F")
+    for split in range(splits):
+        folds = rows.folds(_FOLDS, seed * _MOST_SPLITS + split)
+        slopes = _leave_out_folds(training, folds[index], problems)
+        for block in rows.blocks():
+            values = training[block] if head.count == rows.count else features(block)
+            predictions[block] += (values @ slopes)[folds[block], np.arange(len(values))] / splits
     for column, request in zip(predictions.T, requests, strict=True):
         column[:] = expit(column) if request.probability else column + request.offset
     return predictions
+
+
+class _Problem(NamedTuple):
+    weights: Floats
+    weighted_target: Floats
+    ridge: Floats
+
+
+def _as_least_squares(
+    request: Request, training: Floats, index: slice | Ints, weights: Floats, ridge: Floats
+) -> _Problem:
+    """For a probability this is Newton's step from the fit to all rows, which is enough to forget a fold."""
+    target = (request.target - request.offset)[index]
+    if request.among is not None:
+        weights, ridge = weights * request.among[index], ridge + (ridge >= 1) * _WITHIN_ARM_RIDGE
+    if not request.probability:
+        return _Problem(weights, weights * target, ridge)
+    odds = training @ logistic(training, target, weights, ridge / 4)
+    chance = expit(odds)
+    spread = chance * (1 - chance)
+    return _Problem(weights * spread, weights * (spread * odds + target - chance), ridge / 4)
+
+
+def _leave_out_folds(training: Floats, folds: Ints, problems: Sequence[_Problem]) -> Floats:
+    """Slopes of shape (folds, features, problems)."""
+    members = [np.flatnonzero(folds == fold) for fold in range(_FOLDS)]
+    parts = [(training[member], member) for member in members]
+    slopes = np.empty((_FOLDS, training.shape[1], len(problems)))
+    last_weights = None
+    for position, (weights, weighted_target, ridge) in enumerate(problems):
+        if weights is not last_weights:
+            scaled = (part * np.sqrt(weights[member])[:, None] for part, member in parts)
+            grams, last_weights = np.array([part.T @ part for part in scaled]), weights
+        moments = np.array([weighted_target[member] @ part for part, member in parts])
+        others = zip(grams.sum(axis=0) - grams, moments.sum(axis=0) - moments, strict=True)
+        slopes[:, :, position] = [solve(gram, moment, ridge) for gram, moment in others]
+    return slopes
 
 
 def split_learner(learner: Any) -> tuple[Any, Any]:

@@ -69,6 +69,8 @@ def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
         return Finding("not_identified", "blurred", explanations)
     # The bend alone is a noisy instrument. It overrules adjustment only when it clearly differs from it.
     if cause == "curvature" and not bend_decides:
+        if math.isinf(high - low):
+            return Finding("not_identified", "few_agree")
         cause, point, instruments = "confirms_adjustment", None, ()
     doubts = {
         "rivals": rivals > 1,

@@ -129,6 +129,9 @@ def gather(court: Court, layout: Layout, structure: Structure, candidates: froze
         (barred if court.contradicted(own, court.witness(own).effect) else heard).append(witness)
     if not candidates:
         heard = _merge_related(court, heard, _shared_factors(court, heard, owner))
+        # One nonlinear function of many columns often drives both W and Y, so all lone bends are related.
+        bends = [position for position, witness in enumerate(heard) if not witness.whole]
+        heard = _merge_related(court, heard, set(combinations(bends, 2)))
     return Hearing(heard, barred)
 
 
@@ -141,8 +144,6 @@ def _shared_factors(court: Court, witnesses: Sequence[Witness], owner: Ints) -> 
     slopes, noise = court.form.slopes[1], np.sqrt(court.form.noise[1, 1])
 
     def related(first: Witness, second: Witness) -> bool:
-        if not (first.whole or second.whole):
-            return True  # one nonlinear function of many columns often drives both W and Y
         if not (first.whole and second.whole):
             involved = np.ix_(*(np.isin(owner, list(witness.columns)) for witness in (first, second)))
             return bool(np.abs(covariance[involved]).max() > max(chance, _RELATED_BENDS))

@@ -38,7 +38,6 @@ def logistic(
     target: Floats,
     weights: Floats | None,
     ridge: Floats | float = 0.25,
-    start: Floats | None = None,
 ) -> Floats:
     """Newton's method. The ridge keeps a separated group's coefficient finite."""
     weights = np.ones(len(target)) if weights is None else weights
@@ -47,7 +46,7 @@ def logistic(
         index = features @ slopes
         return float(weights @ (np.logaddexp(0, index) - target * index) + (ridge * slopes) @ slopes / 2)
 
-    slopes = np.zeros(features.shape[1]) if start is None else start
+    slopes = np.zeros(features.shape[1])
     current = loss(slopes)
     for _ in range(40):
         chance = expit(features @ slopes)

@@ -110,7 +110,10 @@ class TermFinder:
 
 
 def _scores(features: Floats, left: Floats) -> Floats:
-    return np.abs(features.T @ left) / np.sqrt(np.square(features).T @ np.square(left) + 1e-20)
+    squares = np.square(left)
+    # In slices, since squaring a wide table's bends at once would double the memory.
+    spread = [np.square(part) @ squares for part in np.array_split(features.T, 1 + features.shape[1] // 64)]
+    return np.abs(features.T @ left) / np.sqrt(np.concatenate(spread) + 1e-20)
 
 
 def _best(scores: Floats, count: int) -> np.ndarray:

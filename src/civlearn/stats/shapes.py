@@ -7,7 +7,7 @@ import numpy as np
 
 from civlearn.arrays import Flags, Floats
 
-BENDS = 7
+BENDS = 12
 
 Factor = tuple[int, int]  # a feature and its shape: 0 is the feature itself, 1 to BENDS are its bends
 Term = tuple[Factor, ...]
@@ -34,11 +34,15 @@ class Shapes:
     def clipped(self, x: Floats) -> Floats:
         return np.clip(x, self.knots[:, 0], self.knots[:, -1])
 
-    def bends(self, x: Floats, feature: int) -> Floats:
-        return _raw_bends(x[:, feature], self.knots[feature]) @ self.mixing[feature]
+    def bends(self, x: Floats, feature: int, count: int = BENDS) -> Floats:
+        """The `count` smoothest."""
+        return (
+            _raw_bends(x[:, feature], self.knots[feature], count) @ self.mixing[feature, : count + 2, :count]
+        )
 
     def evaluate(self, x: Floats, terms: Sequence[Term]) -> Floats:
-        bent = {feature: self.bends(x, feature) for feature in {f for t in terms for f, shape in t if shape}}
+        sharpest = dict(sorted(factor for term in terms for factor in term if factor[1]))
+        bent = {feature: self.bends(x, feature, count) for feature, count in sharpest.items()}
         values = np.ones((len(x), len(terms)), order="F")
         for column, term in zip(values.T, terms, strict=True):
             for feature, shape in term:
@@ -47,14 +51,17 @@ class Shapes:
         return values
 
 
-def _raw_bends(values: Floats, knots: Floats) -> Floats:
-    raw = np.empty((len(values), BENDS + 2), order="F")
+def _raw_bends(values: Floats, knots: Floats, count: int = BENDS) -> Floats:
+    """A cubic, then a cubic spline, then kinks at the same knots, with the middle knot first."""
+    raw = np.empty((len(values), count + 2), order="F")
     inside = np.clip(values, knots[0], knots[-1])
-    raw[:, 0], raw[:, 1], raw[:, 2] = 1.0, inside, inside * inside
-    raw[:, 3] = raw[:, 2] * inside
-    # The knots come in an order that a change of sign leaves almost alone.
-    for position, knot in enumerate(knots[[3, 2, 4, 1, 5]], start=4):
-        np.abs(inside - knot, out=raw[:, position])
+    raw[:, 0] = 1.0
+    for position in range(1, count + 2):
+        if position < 4:
+            np.multiply(raw[:, position - 1], inside, out=raw[:, position])
+            continue
+        kink = np.abs(inside - knots[(3, 2, 4, 1, 5)[(position - 4) % 5]])
+        raw[:, position] = kink * kink * kink if position < 9 else kink
     return raw
 
 

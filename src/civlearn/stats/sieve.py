@@ -1,5 +1,6 @@
 """The default nuisance model's features: linear terms, those that stand out, and bends of each index."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from civlearn.stats.linear import least_squares, with_intercept
 from civlearn.stats.selection import TermFinder
 from civlearn.stats.shapes import Shapes, Term
 
-_INDEX_BENDS = 3
+_INDEX_BENDS, _SMOOTH_BENDS = 3, 7
 _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
 
@@ -35,7 +36,7 @@ class Sieve:
         for target in targets:
             found, _ = finder.select(sieve.expand(finder.x), target, lenience=_LENIENCE)
             if found:
-                sieve = cls._with_indices(finder, (*sieve.terms, *found), targets)
+                sieve = cls._with_indices(finder, _filled_in((*sieve.terms, *found)), targets)
         return sieve
 
     @classmethod
@@ -55,5 +56,14 @@ class Sieve:
         if not self.indices.shape[1]:
             return features
         indices = features @ self.indices
-        bends = (self.index_shapes.bends(indices, j)[:, :_INDEX_BENDS] for j in range(indices.shape[1]))
+        bends = (self.index_shapes.bends(indices, j, _INDEX_BENDS) for j in range(indices.shape[1]))
         return np.concatenate([features, *bends], axis=1)
+
+
+def _filled_in(terms: Sequence[Term]) -> tuple[Term, ...]:
+    """A feature with several bends has more that are too small to see, so it gets all the smooth ones."""
+    bends = Counter(term[0][0] for term in terms if len(term) == 1)
+    smooth = [
+        ((feature, shape + 1),) for feature in bends if bends[feature] > 1 for shape in range(_SMOOTH_BENDS)
+    ]
+    return tuple(dict.fromkeys((*terms, *smooth)))
