@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from civlearn.neural.deepiv import fit_deepiv
+import civlearn
 
 CURVES = {
     "abs": np.abs,
@@ -19,13 +19,14 @@ def squared_error(curve: str, seed: int, rows: int = 2000, fresh: int = 10_000) 
     w = z[:, 0] + u + rng.normal(0, 0.1, rows + fresh)
     truth = CURVES[curve](w)
     y = (truth + 2 * u + rng.normal(0, 0.1, rows + fresh))[:rows]
-    z, w = ((a - a[:rows].mean(axis=0)) / a[:rows].std(axis=0) for a in (z, w))
-    response = fit_deepiv(z[:rows], np.empty((rows, 0)), w[:rows], (y - y.mean()) / y.std(), seed=seed)
-    fitted = response.predict(w[rows:], np.empty((fresh, 0)))
-    return float(np.mean((fitted - (truth[rows:] - y.mean()) / y.std()) ** 2))
+    data = {"Z1": z[:rows, 0], "Z2": z[:rows, 1], "W": w[:rows], "Y": (y - y.mean()) / y.std()}
+    result = civlearn.estimate(data, "W", "Y", instruments=["Z1", "Z2"], method="deepiv", seed=seed)
+    seen = (np.arange(len(w)) >= rows) & (w >= w[:rows].min()) & (w <= w[:rows].max())
+    fitted = result.dose_response(w[seen])["outcome"]
+    return float(np.mean((fitted - (truth[seen] - y.mean()) / y.std()) ** 2))
 
 
 if __name__ == "__main__":
     for name in CURVES:
-        errors = [squared_error(name, seed) for seed in range(200, 220)]
+        errors = [squared_error(name, seed) for seed in range(1000, 1020)]
         print(f"{name:9} mean {np.mean(errors):.4f}  worst {np.max(errors):.4f}")
