@@ -20,6 +20,7 @@ _DIRECTIONS = 64
 _BIASES = np.array([-0.7, -0.35, 0.0, 0.35, 0.7])  # in units of the bias from strong confounding
 _LEAST_DOUBT, _MOST_DOUBT = 0.02, 0.7
 _ROWS_PER_SLOPE = 10  # in the rarer arm; with fewer, the fitted bend is largely the treatment's own noise
+_MANY_MODIFIERS = 3
 _CAUTION = 1.5  # the outcome's bends may lean towards the propensity's direction
 
 
@@ -118,6 +119,9 @@ def _roughness(gram: Floats, bend: int, sample: Sample, structure: Structure) ->
         presence(family, rough)
     # The propensity's bend is mostly odd, so an outcome with odd bends of its own undermines it.
     odd_presence = max(presence(family, rough_odd) for family in np.split(odd, [len(_BIASES)]))
+    # An effect that seems to vary with most columns at once is more likely an outcome on a curved scale.
+    if len(structure.modifiers) >= max(_MANY_MODIFIERS, sample.x.shape[1] / 2):
+        odd_presence = 1.0
     return variances, _LEAST_DOUBT + _MOST_DOUBT * max(0.0, 4 * odd_presence - 3)
 
 

@@ -127,7 +127,9 @@ def _stand_apart(best: Posterior, search: Search) -> bool:
     valid, effect = _valid_witnesses(best), best.quantile(0.5)
     others = [one for j, one in enumerate(search.hearing.heard) if j not in valid] + search.hearing.barred
     distances = [abs(one.effect - effect) / implied_error(one, search.scale) for one in others]
-    return bool(others and np.median(distances) > _PLAINLY_INVALID)
+    # One witness against one other is a toss-up, however far apart they are.
+    enough = len(others) >= (2 if len(valid) == 1 else 1)
+    return bool(enough and np.median(distances) > _PLAINLY_INVALID)
 
 
 def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:
