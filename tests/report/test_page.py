@@ -157,3 +157,12 @@ def test_in_a_browser_every_picture_draws_and_nothing_overflows(odd, not_identif
         }
         for result, _ in cases
     ]
+
+
+def test_agreement_with_no_dissent_is_drawn_but_not_called_an_estimate():
+    data = civlearn.simulate("plurality", rows=6_000)
+    result = civlearn.estimate(data.data, "W", "Y", covariates=list(data.instruments), method="search")
+    assert result.verdict == "not_identified"
+    assert result.evidence.unidentified < 0.5
+    assert "Its peak is not an estimate" in page(result)
+    assert "too thin" not in page(result)

@@ -47,6 +47,11 @@ def _evidence(result: Result) -> Card:
     caption = "How well each value of the effect explains the data, if the assumption holds."
     if result.verdict == "not_identified":
         caption = "The evidence is too thin to identify the effect. A bump in this curve is not an estimate."
+        if result.explanations:
+            caption = (
+                "This curve takes the columns that agree to be valid, and nothing in the data shows that "
+                "they are. Its peak is not an estimate."
+            )
     rows = tuple(
         (wording.sources(one), cell(one.effect), wording.interval(one.interval), f"{one.probability:.0%}")
         for one in result.explanations

@@ -67,7 +67,7 @@ def plot_evidence(result: Result) -> Figure:
     split.barh([0, 0], [pointing, evidence.unidentified], left=[0, pointing], color=[colour, RULE])
     split.set_xlim(0, 1)
     split.set_title(f"on the curve: {pointing:.0%}")
-    split.set_title(f"identifies nothing: {evidence.unidentified:.0%}", loc="right")
+    split.set_title(f"points nowhere: {evidence.unidentified:.0%}", loc="right")
     split.set_axis_off()
 
     effects, density = evidence.effects, evidence.density
