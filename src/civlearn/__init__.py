@@ -8,13 +8,13 @@ from civlearn.errors import InputError, NotIdentifiedWarning, TrainingError
 if TYPE_CHECKING:
     from civlearn import datasets, graph, plots
     from civlearn.api import estimate
-    from civlearn.data.read import read
-    from civlearn.data.simulation import simulate
+    from civlearn.comparison.compare import compare
+    from civlearn.datasets.simulation import simulate
     from civlearn.estimator import DVAECIV
-    from civlearn.experiments.comparison import compare
+    from civlearn.io.read import read
     from civlearn.neural.settings import DeepIVSettings, NetworkSettings
     from civlearn.result import Result
-    from civlearn.storage import load
+    from civlearn.storage.archive import load
 
 __version__ = "0.1.0"
 
@@ -43,11 +43,11 @@ _HOMES = {
     "DeepIVSettings": "neural.settings",
     "NetworkSettings": "neural.settings",
     "Result": "result",
-    "compare": "experiments.comparison",
+    "compare": "comparison.compare",
     "estimate": "api",
-    "load": "storage",
-    "read": "data.read",
-    "simulate": "data.simulation",
+    "load": "storage.archive",
+    "read": "io.read",
+    "simulate": "datasets.simulation",
 }
 
 

@@ -11,21 +11,21 @@ import pandas as pd
 import scipy
 
 from civlearn import __version__
-from civlearn.analysis.answer import Plan, fit_scores
-from civlearn.analysis.assemble import assemble
-from civlearn.analysis.learned import analyse_learned
-from civlearn.analysis.named import analyse_named
-from civlearn.analysis.paper import analyse_paper
-from civlearn.data.roles import Roles, assign_roles
-from civlearn.data.sample import prepare
-from civlearn.data.table import Name, Names, as_frame, find_name
-from civlearn.effects.nuisance import split_learner
+from civlearn.assemble import assemble
+from civlearn.design.roles import Roles, assign_roles
+from civlearn.design.sample import prepare
 from civlearn.effects.scores import adjustment_scores
 from civlearn.errors import InputError
+from civlearn.io.frames import Name, Names, as_frame, find_name
 from civlearn.methods import METHODS
 from civlearn.neural.settings import DEEPIV, GATED, PAPER, PAPER_DEEPIV, DeepIVSettings, NetworkSettings
+from civlearn.nuisance.cross_fitting import split_learner
 from civlearn.progress import progress
 from civlearn.result import Call, Result
+from civlearn.strategies.answer import Plan, fit_scores
+from civlearn.strategies.named import analyse_named
+from civlearn.strategies.paper import analyse_paper
+from civlearn.strategies.search.strategy import analyse_learned
 
 if TYPE_CHECKING:
     from civlearn.graph import GraphLike

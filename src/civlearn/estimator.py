@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from civlearn.api import estimate
 from civlearn.arrays import Floats, Interval
-from civlearn.data.table import Names, as_frame
 from civlearn.errors import InputError
+from civlearn.io.frames import Names, as_frame
 from civlearn.neural.settings import DeepIVSettings, NetworkSettings
 
 

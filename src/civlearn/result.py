@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Floats, Interval
-from civlearn.data.layout import Layout
-from civlearn.data.rows import Rows
-from civlearn.data.table import Name, find_name
-from civlearn.data.targets import Target
 from civlearn.deferred import Deferred
-from civlearn.diagnostics.checks import Diagnostic, Overlap, overlap
-from civlearn.diagnostics.sensitivity import Sensitivity
-from civlearn.effects.average import Estimate
+from civlearn.design.layout import Layout
+from civlearn.design.rows import Rows
+from civlearn.design.targets import Target
 from civlearn.effects.by_row import ConditionalEffects
 from civlearn.effects.groups import Groups
 from civlearn.effects.representation import Representation
 from civlearn.effects.response import Structural
 from civlearn.errors import InputError, NotIdentifiedWarning
-from civlearn.exclusion.candidates import Candidates
-from civlearn.exclusion.verdict import Explanation
+from civlearn.inference.checks import Diagnostic, Overlap, overlap
+from civlearn.inference.confidence import ConfidenceSet
+from civlearn.inference.second_stage import Estimate
+from civlearn.inference.sensitivity import Sensitivity
+from civlearn.io.frames import Name, find_name
 from civlearn.output import PathLike, check_outputs
-from civlearn.stats.confidence import ConfidenceSet
+from civlearn.strategies.search.candidates import Candidates
+from civlearn.strategies.search.verdict import Explanation
 
 
 @dataclass(frozen=True)
@@ -211,7 +211,7 @@ class Result:
         write_report(self, path)
 
     def save(self, path: PathLike) -> None:
-        from civlearn.storage import save
+        from civlearn.storage.archive import save
 
         check_outputs([path], [self.source])
         save(self, path)

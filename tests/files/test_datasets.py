@@ -11,8 +11,8 @@ import platformdirs
 import pytest
 
 from civlearn import InputError
-from civlearn.data import datasets
-from civlearn.data.sources import Source, fingerprint, obtain
+from civlearn.datasets import real as datasets
+from civlearn.datasets.sources import Source, fingerprint, obtain
 
 SHARED = Path(__file__).parents[3] / "shared"
 TEXT = b"a,b\n1,2\n3,4\n"

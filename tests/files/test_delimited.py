@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from civlearn import InputError
-from civlearn.data.read import read
+from civlearn.io.read import read
 
 PLAIN = "wage,educ,city\n1200.5,12,Zürich\n-3.25,16,None\n,9,New York\n"
 CLEAN = pd.DataFrame(

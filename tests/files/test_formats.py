@@ -19,7 +19,7 @@ from rdata.unparser import unparse_file
 
 from civlearn import InputError
 from civlearn.cli.options import add_read_options, names, read_table
-from civlearn.data.read import read
+from civlearn.io.read import read
 
 SHARED = Path(__file__).parents[3] / "shared"
 TABLE = pd.DataFrame({"wage": [1.234, np.nan, -3.5], "educ": [12.5, 16, 9], "city": ["a b", "None", "c"]})

@@ -10,8 +10,8 @@ from interface.study import EFFECT, ROWS, fit
 
 import civlearn
 from civlearn import InputError
-from civlearn.data.layout import MAX_LEVELS
-from civlearn.data.roles import MAX_COLUMNS
+from civlearn.design.layout import MAX_LEVELS
+from civlearn.design.roles import MAX_COLUMNS
 
 ROW = np.arange(ROWS)
 

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import civlearn
 from civlearn import InputError
-from civlearn.storage import FORMAT_VERSION
+from civlearn.storage.archive import FORMAT_VERSION
 
 FIXTURES = Path(__file__).with_name("fixtures")
 ROW = np.arange(study.ROWS)

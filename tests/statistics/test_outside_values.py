@@ -14,7 +14,7 @@ from linearmodels.iv import IV2SLS, IVGMMCUE
 from scipy import stats
 
 import civlearn
-from civlearn.stats.confidence import anderson_rubin
+from civlearn.inference.confidence import anderson_rubin
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="the real studies are not here")

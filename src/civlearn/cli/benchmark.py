@@ -13,8 +13,8 @@ from civlearn.cli.options import names
 from civlearn.output import check_outputs
 
 if TYPE_CHECKING:
-    from civlearn.experiments.repeats import Repeats
-    from civlearn.experiments.runner import Runner
+    from civlearn.benchmarks.repeats import Repeats
+    from civlearn.comparison.runner import Runner
 
 _FIRST_SEED = 1000  # the methods are developed on smaller seeds
 
@@ -111,20 +111,20 @@ def _limits(text: str) -> dict[str, int]:
 
 
 def _runner(arguments: argparse.Namespace) -> "Runner":
-    from civlearn.experiments.runner import Runner
+    from civlearn.comparison.runner import Runner
 
     return Runner(arguments.workers, arguments.scheduler, arguments.store)
 
 
 def _repeats(arguments: argparse.Namespace) -> "Repeats":
-    from civlearn.experiments.repeats import Repeats
+    from civlearn.benchmarks.repeats import Repeats
 
     return Repeats(arguments.repeats, arguments.first_seed, arguments.fewer)
 
 
 def _run_paper(arguments: argparse.Namespace) -> None:
-    from civlearn.experiments.methods import METHODS
-    from civlearn.experiments.paper import paper_benchmark
+    from civlearn.benchmarks.paper import paper_benchmark
+    from civlearn.comparison.methods import METHODS
 
     check_outputs([arguments.plot])
     check_plot(arguments.plot)
@@ -132,14 +132,14 @@ def _run_paper(arguments: argparse.Namespace) -> None:
     benchmark = paper_benchmark([*chain(*arguments.rows)], methods, _repeats(arguments), _runner(arguments))
     show(benchmark, arguments)
     if arguments.plot:
-        from civlearn.experiments.plots import paper_plot, save
+        from civlearn.comparison.plots import paper_plot, save
 
         save(paper_plot(benchmark), arguments.plot)
 
 
 def _run_real(arguments: argparse.Namespace) -> None:
-    from civlearn.data.datasets import NAMES
-    from civlearn.experiments.real import real_benchmark
+    from civlearn.benchmarks.real import real_benchmark
+    from civlearn.datasets.real import NAMES
 
     studies = NAMES if arguments.studies is None else arguments.studies
     benchmark = real_benchmark(studies, arguments.methods, arguments.data, arguments.seed, _runner(arguments))
@@ -149,7 +149,7 @@ def _run_real(arguments: argparse.Namespace) -> None:
 
 
 def _run_scoreboard(arguments: argparse.Namespace) -> None:
-    from civlearn.experiments.scoreboard import scoreboard
+    from civlearn.benchmarks.scoreboard import scoreboard
 
     rows = [*chain(*arguments.rows)]
     show(
@@ -159,6 +159,6 @@ def _run_scoreboard(arguments: argparse.Namespace) -> None:
 
 
 def _run_speed(arguments: argparse.Namespace) -> None:
-    from civlearn.experiments.speed.races import speed_benchmark
+    from civlearn.benchmarks.speed.races import speed_benchmark
 
     show(speed_benchmark(arguments.parts, arguments.data, arguments.repeats), arguments)

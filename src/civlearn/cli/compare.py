@@ -10,7 +10,7 @@ from civlearn.errors import InputError
 from civlearn.output import check_outputs
 
 if TYPE_CHECKING:
-    from civlearn.experiments.tables import Table
+    from civlearn.comparison.tables import Table
 
 
 class Results(Protocol):
@@ -67,13 +67,13 @@ def add_run_options(parser: argparse.ArgumentParser, store: Path | None) -> None
 
 def check_plot(path: Path | None) -> None:
     if path is not None:
-        from civlearn.experiments.plots import check_format
+        from civlearn.comparison.plots import check_format
 
         check_format(path)
 
 
 def show(results: Results, arguments: argparse.Namespace) -> None:
-    from civlearn.experiments.tables import strict_json
+    from civlearn.comparison.tables import strict_json
 
     if arguments.json:
         print(strict_json(results.records()))
@@ -86,7 +86,7 @@ def show(results: Results, arguments: argparse.Namespace) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from civlearn.experiments.comparison import compare
+    from civlearn.comparison.compare import compare
 
     check_outputs([arguments.plot, arguments.csv], inputs=[arguments.file])
     check_plot(arguments.plot)

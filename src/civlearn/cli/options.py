@@ -36,7 +36,7 @@ def read_table(
     path: PathLike, arguments: argparse.Namespace, columns: Sequence[str] | None = None
 ) -> "pd.DataFrame":
     """Read a file as the options of `add_read_options` ask, and say what was left out of it."""
-    from civlearn.data.read import read
+    from civlearn.io.read import read
 
     frame = read(
         path,

@@ -1,1 +1,1 @@
-"""Cross-fitting, and average and conditional effects."""
+"""Average effects, conditional effects and dose-response curves."""

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Floats
-from civlearn.data.layout import Layout
-from civlearn.data.rows import Rows
+from civlearn.design.layout import Layout
+from civlearn.design.rows import Rows
 from civlearn.effects.conditional import Variation
 from civlearn.effects.groups import Groups
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from civlearn.arrays import Floats, Ints
-from civlearn.effects.average import SecondStage, second_stage
-from civlearn.effects.controls import Controls
-from civlearn.stats.amplitude import AMPLITUDES, amplitude_chances
-from civlearn.stats.linear import partial, solve, with_intercept
-from civlearn.stats.shapes import Shapes, Term
+from civlearn.inference.amplitude import AMPLITUDES, amplitude_chances
+from civlearn.inference.least_squares import partial, solve, with_intercept
+from civlearn.inference.second_stage import SecondStage, second_stage
+from civlearn.nuisance.basis import Shapes, Term
+from civlearn.nuisance.controls import Controls
 
 _MOST_EXTRAPOLATION = 1.5  # the factor by which reaching everyone may raise the standard error
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from civlearn.arrays import Flags, Floats
-from civlearn.data.sample import Sample
-from civlearn.stats.linear import least_squares, residual, with_intercept
-from civlearn.stats.selection import TermFinder
+from civlearn.design.sample import Sample
+from civlearn.inference.least_squares import least_squares, residual, with_intercept
+from civlearn.nuisance.selection import TermFinder
 
 _STEP = 0.3
 _GRADIENT_ROWS = 1_000

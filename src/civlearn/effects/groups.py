@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
-from civlearn.data.layout import Layout
-from civlearn.data.sample import MIN_CLUSTERS, Sample
-from civlearn.effects.average import SecondStage
-from civlearn.stats.confidence import EVERYTHING, critical_value, single_instrument_interval
+from civlearn.design.layout import Layout
+from civlearn.design.sample import MIN_CLUSTERS, Sample
+from civlearn.inference.confidence import EVERYTHING, critical_value, single_instrument_interval
+from civlearn.inference.second_stage import SecondStage
 
 _LEAST_ROWS = 20
 _MOST_VALUES = 8  # a number with more distinct values is cut at its quartiles

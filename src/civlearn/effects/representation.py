@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.data.layout import Layout
-from civlearn.data.rows import Rows
-from civlearn.data.sample import Sample
+from civlearn.design.layout import Layout
+from civlearn.design.rows import Rows
+from civlearn.design.sample import Sample
+from civlearn.inference.least_squares import least_squares, with_intercept
 from civlearn.neural.fitted import Encoders
 from civlearn.neural.settings import NetworkSettings
-from civlearn.stats.linear import least_squares, with_intercept
-from civlearn.stats.selection import TermFinder, structure_rows
-from civlearn.stats.sieve import Sieve
+from civlearn.nuisance.selection import TermFinder, structure_rows
+from civlearn.nuisance.sieve import Sieve
 
 _TRAINING_ROWS = 200_000
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.data.sample import Sample
-from civlearn.effects.average import SecondStage
-from civlearn.effects.controls import Controls
-from civlearn.effects.nuisance import Request
+from civlearn.design.sample import Sample
 from civlearn.effects.representation import Representation
+from civlearn.inference.second_stage import SecondStage
 from civlearn.neural.fitted import Response
 from civlearn.neural.settings import DeepIVSettings
+from civlearn.nuisance.controls import Controls
+from civlearn.nuisance.cross_fitting import Request
 
 _TRAINING_ROWS = 500_000
 _AVERAGED_ROWS = 1_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.data.sample import Sample
-from civlearn.effects.boosting import boosted, needs_boosting
-from civlearn.effects.controls import Controls
-from civlearn.effects.nuisance import Request
+from civlearn.design.sample import Sample
 from civlearn.errors import InputError
+from civlearn.nuisance.boosting import boosted, needs_boosting
+from civlearn.nuisance.controls import Controls
+from civlearn.nuisance.cross_fitting import Request
 
 _WORST_OVERLAP = 5.0  # the factor by which weighting everyone equally may raise the variance
 _LEAST_ARM = 25

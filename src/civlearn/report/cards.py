@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 from matplotlib.figure import Figure
 
-from civlearn.diagnostics.sensitivity import OmittedVariable
 from civlearn.errors import InputError
+from civlearn.inference.sensitivity import OmittedVariable
 from civlearn.report import plots_answer, plots_effects, plots_fit, plots_sensitivity, tables, wording
 from civlearn.report.tables import cell
 from civlearn.result import Result

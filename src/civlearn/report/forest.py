@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from civlearn.arrays import Interval
+from civlearn.inference.confidence import ConfidenceSet
 from civlearn.report.canvas import RULE
-from civlearn.stats.confidence import ConfidenceSet
 
 
 @dataclass(frozen=True)

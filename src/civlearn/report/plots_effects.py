@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from civlearn.data.table import Name
 from civlearn.errors import InputError
+from civlearn.io.frames import Name
 from civlearn.report.canvas import BLUE, GREY, RULE, panels, short, styled
 from civlearn.report.forest import Line, draw_forest, forest_height
 from civlearn.report.plots_answer import MOST_LINES, answer_colour, effect_label, mark_answer

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from civlearn.arrays import Floats, Interval
-from civlearn.diagnostics.sensitivity import DirectEffect, OmittedVariable
 from civlearn.errors import InputError
+from civlearn.inference.sensitivity import DirectEffect, OmittedVariable
 from civlearn.report.canvas import BLUE, GREY, ORANGE, panels, percent_ticks, styled
 from civlearn.report.plots_answer import effect_label
 from civlearn.result import Result

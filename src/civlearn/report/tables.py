@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from civlearn.inference.confidence import ConfidenceSet, hull
 from civlearn.report import wording
 from civlearn.report.markup import latex_table, markdown_table
 from civlearn.result import Result
-from civlearn.stats.confidence import ConfidenceSet, hull
 
 HEADER = ("", "Estimate", "Standard error", "95% interval")
 

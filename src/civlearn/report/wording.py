@@ -4,8 +4,8 @@ import math
 import shlex
 
 from civlearn.arrays import Interval
-from civlearn.exclusion.verdict import Explanation
 from civlearn.result import Result
+from civlearn.strategies.search.verdict import Explanation
 
 VERDICTS = {
     "identified": "identified",

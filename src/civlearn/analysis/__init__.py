@@ -1,1 +1,0 @@
-"""The ways from a sample to an answer: named instruments, learned ones, and the paper's recipe."""

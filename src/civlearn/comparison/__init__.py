@@ -1,0 +1,1 @@
+"""The baselines, and the runner that fits them side by side."""

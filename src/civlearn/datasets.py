@@ -1,5 +1,0 @@
-"""The paper's three real studies, ready to use."""
-
-from civlearn.data.datasets import NAMES, Dataset, cattaneo, load, rhc, schooling
-
-__all__ = ["NAMES", "Dataset", "cattaneo", "load", "rhc", "schooling"]

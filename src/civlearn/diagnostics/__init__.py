@@ -1,1 +1,0 @@
-"""Checks of a fit, and how far its answer depends on what cannot be checked."""

@@ -1,1 +1,0 @@
-"""Comparing methods: the baselines, a resumable runner, and the benchmarks built on them."""

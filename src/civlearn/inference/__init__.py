@@ -1,0 +1,1 @@
+"""Covariances, confidence sets, strength, over-identification, sensitivity and bounds."""

@@ -1,0 +1,1 @@
+"""Files and frames to one table. Cells are interpreted here and nowhere else."""

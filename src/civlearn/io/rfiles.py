@@ -1,0 +1,105 @@
+"""R's .rds and .RData files."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rdata.conversion import SimpleConverter, convert_attrs
+from rdata.parser import RObject, RObjectType, parse_data
+
+from civlearn.errors import InputError
+from civlearn.io import outline
+from civlearn.io.labelled import apply_labels
+from civlearn.io.outline import Request
+
+
+def read_r(path: Path, request: Request) -> pd.DataFrame:
+    content = path.read_bytes()
+    try:
+        with warnings.catch_warnings():
+            # rdata warns of every class that it has no constructor for, and we give it none.
+            warnings.simplefilter("ignore")
+            parsed = parse_data(content)
+            encoding = request.encoding or parsed.extra.encoding or "utf-8"
+            converter = SimpleConverter({}, default_encoding=encoding)
+            frames = _data_frames(parsed.object, path.stem, converter)
+            name = outline.choose_table(list(frames), request.sheet, "data frame")
+            return _convert(frames[name], converter, request)
+    except InputError:
+        raise
+    except Exception as error:  # rdata has no error class of its own.
+        raise InputError(f"It is damaged or is not R data ({error}).") from error
+
+
+def _data_frames(root: RObject, default_name: str, converter: SimpleConverter) -> dict[str, RObject]:
+    """An .rds file is one object, and a workspace is a linked list of named ones."""
+    objects = {default_name: root}
+    while root.info.type is RObjectType.LIST and root.tag is not None:
+        objects[converter.convert(root.tag)], root = root.value
+    return {
+        name: item
+        for name, item in objects.items()
+        if item.info.type is RObjectType.VEC
+        and "data.frame" in convert_attrs(item, converter.convert).get("class", ())
+    }
+
+
+def _convert(table: RObject, converter: SimpleConverter, request: Request) -> pd.DataFrame:
+    """Column by column, since rdata's own frames drop labels, date classes and repeated names."""
+    names = outline.unique_names(_texts(convert_attrs(table, converter.convert)["names"]))
+    stored = dict(zip(names, table.value, strict=True))
+    columns, labels, codes = {}, {}, {}
+    for name in outline.chosen(names, request.columns):
+        attributes = convert_attrs(stored[name], converter.convert)
+        values = converter.convert(stored[name])
+        if stored[name].info.type is RObjectType.VEC or np.size(values) != len(values):
+            raise InputError(f"Column {name!r} is a list or a matrix. Flatten or drop it in R.")
+        columns[name] = _column(values, attributes)
+        labels[name] = " ".join(map(str, attributes.get("label", ())))
+        if "haven_labelled" in attributes.get("class", ()) and "labels" in attributes:
+            named_codes = attributes["labels"].to_series()
+            by_code = dict(zip(named_codes, named_codes.index, strict=True))
+            if labelled := apply_labels(columns[name], by_code):
+                columns[name], codes[name] = labelled
+    frame = pd.DataFrame(columns)
+    frame.attrs = {"labels": labels, "codes": codes}
+    return frame
+
+
+def _texts(values: np.ndarray) -> list[str | None]:
+    texts = values.tolist()
+    if any(isinstance(text, bytes) for text in texts):
+        raise InputError("Its text is in another encoding. Name it, such as --encoding cp1252.")
+    return texts
+
+
+def _column(values: Any, attributes: Mapping[str, Any]) -> pd.Series:
+    classes = attributes.get("class", ())
+    values = np.ma.asarray(values).ravel()
+    if values.dtype.kind in "OSU":
+        column = pd.Series(_texts(values), dtype=object)
+    elif "integer64" in classes:
+        whole = values.data.astype(np.float64).view(np.int64)
+        column = pd.Series(pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min))
+    elif values.dtype.kind == "b":
+        column = pd.Series(pd.arrays.BooleanArray(values.data, np.ma.getmaskarray(values)))
+    elif np.ma.is_masked(values) or values.dtype.kind == "f":
+        # R's NA is a signalling NaN, which makes later arithmetic warn.
+        numbers = values.astype(np.float64).filled(np.nan)
+        column = pd.Series(np.where(np.isnan(numbers), np.nan, numbers))
+    else:
+        column = pd.Series(values.data.astype(np.int64))
+
+    if "factor" in classes:
+        levels = dict(enumerate(_texts(attributes["levels"]), 1))
+        categories = [level for level in dict.fromkeys(levels.values()) if level is not None]
+        return column.map(levels).astype(pd.CategoricalDtype(categories, "ordered" in classes))
+    if "Date" in classes or "POSIXct" in classes:
+        return pd.to_datetime(column, unit="D" if "Date" in classes else "s", utc="POSIXct" in classes)
+    declared = column.isin(attributes.get("na_values", ()))
+    if "na_range" in attributes:
+        declared |= column.between(*attributes["na_range"])
+    return column.mask(declared)

@@ -1,0 +1,1 @@
+"""Adjusting for the covariates: basis terms, cross-fitting and learners."""

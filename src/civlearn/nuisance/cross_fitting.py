@@ -1,0 +1,150 @@
+"""Predictions of each row from the covariates, by models that never saw that row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from civlearn.arrays import Flags, Floats, Ints
+from civlearn.design.rows import Rows
+from civlearn.errors import InputError
+from civlearn.inference.least_squares import logistic, solve, with_intercept
+from civlearn.progress import progress
+
+_FOLDS = 10  # cheap, since the folds share their Gram matrices
+_LEARNER_FOLDS = 5
+_MOST_SPLITS, _REPEATED_CELLS = 4, 1_600_000
+_TRAINING_CELLS = 20_000_000  # rows times features; more no longer changes the predictions that matter
+
+# Ridge penalties count rows: a penalty of 100 halves a slope that rests on 100 rows.
+_LINEAR_RIDGE, _BEND_RIDGE, _WITHIN_ARM_RIDGE = 1.0, 20.0, 200.0
+
+Features = Callable[[slice | Ints], Floats]
+
+
+@dataclass(frozen=True)
+class Request:
+    target: Floats
+    probability: bool = False  # the target is 0 or 1
+    among: Flags | None = None  # fit on these rows only, and predict for all
+    offset: Floats | float = 0.0  # a good first guess, from which the built-in model departs only on evidence
+
+
+def cross_fit(features: Features, linear: int, requests: Sequence[Request], rows: Rows, seed: int) -> Floats:
+    """Ridge and logistic fits on an intercept, `linear` features, then bends; a column a request."""
+    width = features(slice(0, 1)).shape[1]
+    index, head = rows.subset(int(np.clip(_TRAINING_CELLS // width, 40_000, 200_000)))
+    training = np.ascontiguousarray(features(index))
+    ridge = np.r_[1e-3, np.full(linear, _LINEAR_RIDGE), np.full(width - linear - 1, _BEND_RIDGE)]
+    weights = np.ones(head.count) if head.weights is None else head.weights
+    problems = [_as_least_squares(request, training, index, weights, ridge) for request in requests]
+    # On a small table a few rows can sway a fold's fit, so several splits are averaged.
+    splits = int(np.clip(_REPEATED_CELLS // (rows.count * width), 1, _MOST_SPLITS))
+    predictions = np.zeros((rows.count, len(requests)), order="F")
+    for split in range(splits):
+        folds = rows.folds(_FOLDS, seed * _MOST_SPLITS + split)
+        slopes = _leave_out_folds(training, folds[index], problems)
+        for block in rows.blocks():
+            values = training[block] if head.count == rows.count else features(block)
+            predictions[block] += (values @ slopes)[folds[block], np.arange(len(values))] / splits
+    for column, request in zip(predictions.T, requests, strict=True):
+        column[:] = expit(column) if request.probability else column + request.offset
+    return predictions
+
+
+class _Problem(NamedTuple):
+    weights: Floats
+    weighted_target: Floats
+    ridge: Floats
+
+
+def _as_least_squares(
+    request: Request, training: Floats, index: slice | Ints, weights: Floats, ridge: Floats
+) -> _Problem:
+    """For a probability this is Newton's step from the fit to all rows, which is enough to forget a fold."""
+    target = (request.target - request.offset)[index]
+    if request.among is not None:
+        weights, ridge = weights * request.among[index], ridge + (ridge >= 1) * _WITHIN_ARM_RIDGE
+    if not request.probability:
+        return _Problem(weights, weights * target, ridge)
+    odds = training @ logistic(training, target, weights, ridge / 4)
+    chance = expit(odds)
+    spread = chance * (1 - chance)
+    return _Problem(weights * spread, weights * (spread * odds + target - chance), ridge / 4)
+
+
+def _leave_out_folds(training: Floats, folds: Ints, problems: Sequence[_Problem]) -> Floats:
+    """Slopes of shape (folds, features, problems)."""
+    members = [np.flatnonzero(folds == fold) for fold in range(_FOLDS)]
+    parts = [(training[member], member) for member in members]
+    slopes = np.empty((_FOLDS, training.shape[1], len(problems)))
+    last_weights = None
+    for position, (weights, weighted_target, ridge) in enumerate(problems):
+        if weights is not last_weights:
+            scaled = (part * np.sqrt(weights[member])[:, None] for part, member in parts)
+            grams, last_weights = np.array([part.T @ part for part in scaled]), weights
+        moments = np.array([weighted_target[member] @ part for part, member in parts])
+        others = zip(grams.sum(axis=0) - grams, moments.sum(axis=0) - moments, strict=True)
+        slopes[:, :, position] = [solve(gram, moment, ridge) for gram, moment in others]
+    return slopes
+
+
+def split_learner(learner: Any) -> tuple[Any, Any]:
+    """The regressor and the classifier among one scikit-learn estimator or a pair; either may be None."""
+    from sklearn.base import is_classifier
+
+    given = list(learner) if isinstance(learner, tuple | list) else [learner]
+    if not all(
+        hasattr(one, "fit") and hasattr(one, "get_params") and not isinstance(one, type) for one in given
+    ):
+        raise InputError("The learner must be a scikit-learn estimator, or a regressor and a classifier.")
+    classifiers = [one for one in given if is_classifier(one)]
+    regressors = [one for one in given if not is_classifier(one)]
+    if len(classifiers) > 1 or len(regressors) > 1 or not given:
+        raise InputError("Give at most one regressor and one classifier as the learner.")
+    if classifiers and not hasattr(classifiers[0], "predict_proba"):
+        raise InputError("A classifier used as the learner needs a predict_proba method.")
+    return next(iter(regressors), None), next(iter(classifiers), None)
+
+
+def cross_fit_learner(learner: Any, x: Floats, request: Request, rows: Rows, seed: int) -> Floats:
+    """One request, by a scikit-learn estimator."""
+    from sklearn.base import clone, is_classifier
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    final, weight_name = learner, "sample_weight"
+    if isinstance(learner, Pipeline):
+        final, weight_name = learner.steps[-1][1], f"{learner.steps[-1][0]}__sample_weight"
+    if rows.weights is not None and not has_fit_parameter(final, "sample_weight"):
+        raise InputError(f"The learner {type(final).__name__} does not accept weights.")
+    unseeded = [
+        key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None
+    ]
+    predictions, folds = np.empty(rows.count), rows.folds(_LEARNER_FOLDS, seed)
+    with progress("Fitting the learner", _LEARNER_FOLDS) as advance:
+        for fold in range(_LEARNER_FOLDS):
+            held_out = folds == fold
+            training = ~held_out if request.among is None else ~held_out & request.among
+            target = request.target[training]
+            if target.min() == target.max():
+                predictions[held_out] = target[0]
+                continue
+            model = clone(learner).set_params(**dict.fromkeys(unseeded, seed % 2**31))
+            model.fit(
+                x[training], target, **({} if rows.weights is None else {weight_name: rows.weights[training]})
+            )
+            new = x[held_out]
+            predictions[held_out] = (
+                model.predict_proba(new)[:, 1] if is_classifier(model) else model.predict(new)
+            )
+            advance(1)
+    if not np.isfinite(predictions).all():
+        raise InputError(f"The learner {type(final).__name__} predicted values that are not finite.")
+    if not request.probability:
+        return predictions
+    # Trees are overconfident, and a propensity ends up in a denominator, so it is recalibrated (Platt).
+    odds = with_intercept(logit(np.clip(predictions, 0.01, 0.99)))
+    return expit(odds @ logistic(odds, request.target, rows.weights))

@@ -1,1 +1,0 @@
-"""Numerical parts shared by the search and the estimators."""

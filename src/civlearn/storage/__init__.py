@@ -1,0 +1,1 @@
+"""Saved models: an explicit schema, and migrations from older versions."""

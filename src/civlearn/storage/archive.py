@@ -1,0 +1,141 @@
+"""Saved models: one zip of JSON and NumPy arrays. Loading builds only the records listed here."""
+
+import json
+import math
+import zipfile
+import zlib
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from civlearn.deferred import Deferred
+from civlearn.design.layout import Feature, Layout
+from civlearn.design.targets import Target
+from civlearn.effects.by_row import ConditionalEffects
+from civlearn.effects.conditional import EffectBasis, Variation
+from civlearn.effects.groups import Groups
+from civlearn.effects.representation import Representation
+from civlearn.effects.response import Structural
+from civlearn.errors import InputError
+from civlearn.inference.checks import Diagnostic, Overlap
+from civlearn.inference.second_stage import Estimate
+from civlearn.inference.sensitivity import DirectEffect, OmittedVariable, Sensitivity
+from civlearn.neural.fitted import Encoders, Response
+from civlearn.neural.network import Network
+from civlearn.nuisance.basis import Shapes
+from civlearn.nuisance.sieve import Sieve
+from civlearn.output import PathLike, atomic_path
+from civlearn.result import Call, EvidenceCurve, Parts, Result
+from civlearn.strategies.search.candidates import Candidates
+from civlearn.strategies.search.verdict import Explanation
+
+FORMAT_VERSION = 1
+
+_MANIFEST = "model.json"
+_MAX_BYTES = 4 * 2**30  # unpacked; several times the model of the widest table allowed
+
+# The names of these records and of their fields are the file format: changing one needs a new
+# FORMAT_VERSION and a migration.
+_RECORDS: dict[str, Any] = {
+    record.__name__: record
+    for record in (
+        *(Result, Call, EvidenceCurve, Parts, Estimate, Explanation, Diagnostic, Target, Layout, Feature),
+        *(Candidates, ConditionalEffects, Variation, EffectBasis, Shapes, Groups, Overlap),
+        *(
+            Sensitivity,
+            OmittedVariable,
+            DirectEffect,
+            Representation,
+            Sieve,
+            Structural,
+            Encoders,
+            Response,
+            Network,
+        ),
+    )
+}
+
+
+def save(result: Result, path: PathLike) -> None:
+    arrays: list[np.ndarray] = []
+    manifest = {"format": "civlearn", "version": FORMAT_VERSION, "result": _pack(result, arrays)}
+    with (
+        atomic_path(path) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file,
+    ):
+        file.writestr(_MANIFEST, json.dumps(manifest, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with file.open(f"{number}.npy", "w") as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: PathLike) -> Result:
+    """Open a model written by `Result.save`. No code in the file is ever run."""
+    try:
+        with zipfile.ZipFile(Path(path).expanduser()) as file:
+            if sum(member.file_size for member in file.infolist()) > _MAX_BYTES or file.testzip():
+                raise ValueError("it is too large, or fails its checksum")
+            manifest = json.loads(file.read(_MANIFEST))
+            if manifest["format"] != "civlearn":
+                raise ValueError("it has another format")
+            if manifest["version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {manifest['version']}, and this civlearn reads up to "
+                    f"{FORMAT_VERSION}. Upgrade civlearn."
+                )
+            result = _unpack(manifest["result"], file)
+            if not isinstance(result, Result):
+                raise ValueError("it holds no result")
+            return result
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+    ) as error:
+        raise InputError(f"{path} is damaged, or is not a civlearn model ({error}).") from error
+
+
+def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
+    """Lists stand for tuples. Every JSON object has one key, which says what it holds."""
+    if isinstance(value, Deferred):
+        return {"part": _pack(value.get(), arrays)}
+    if is_dataclass(value):
+        saved = (field.name for field in fields(value) if field.metadata.get("saved", True))
+        return {type(value).__name__: {name: _pack(getattr(value, name), arrays) for name in saved}}
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if isinstance(value, dict):
+        return {"mapping": {key: _pack(item, arrays) for key, item in value.items()}}
+    if isinstance(value, tuple):
+        return [_pack(item, arrays) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _unpack(value: Any, file: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(item, file) for item in value)
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "part":
+        return Deferred.of(_unpack(content, file))
+    if kind == "float":
+        return float(content)
+    if kind == "array":
+        with file.open(f"{content}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+    items = {key: _unpack(item, file) for key, item in dict(content).items()}
+    return items if kind == "mapping" else _RECORDS[kind](**items)
