@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from civlearn.estimator import DVAECIV
     from civlearn.io.read import read
     from civlearn.neural.settings import DeepIVSettings, NetworkSettings
-    from civlearn.result import Result
-    from civlearn.storage.archive import load
+    from civlearn.presentation import Result, load
 
 __version__ = "0.1.0"
 
@@ -42,10 +41,12 @@ _HOMES = {
     "DVAECIV": "estimator",
     "DeepIVSettings": "neural.settings",
     "NetworkSettings": "neural.settings",
-    "Result": "result",
+    "Result": "presentation",
     "compare": "comparison.compare",
     "estimate": "api",
-    "load": "storage.archive",
+    "mendelian": "genetics.analysis",
+    "table": "report.several",
+    "load": "presentation",
     "read": "io.read",
     "simulate": "datasets.simulation",
 }

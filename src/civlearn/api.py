@@ -1,31 +1,27 @@
 """`civlearn.estimate`."""
 
 import platform
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-import scipy
 
 from civlearn import __version__
 from civlearn.assemble import assemble
+from civlearn.design.prepare import prepare
 from civlearn.design.roles import Roles, assign_roles
-from civlearn.design.sample import prepare
-from civlearn.effects.scores import adjustment_scores
 from civlearn.errors import InputError
 from civlearn.io.frames import Name, Names, as_frame, find_name
-from civlearn.methods import METHODS
-from civlearn.neural.settings import DEEPIV, GATED, PAPER, PAPER_DEEPIV, DeepIVSettings, NetworkSettings
+from civlearn.neural.settings import DeepIVSettings, NetworkSettings
 from civlearn.nuisance.cross_fitting import split_learner
+from civlearn.options import ASSUMPTIONS, DEFAULT_LEVEL, METHODS, TARGETS, Options
+from civlearn.presentation import Result
 from civlearn.progress import progress
-from civlearn.result import Call, Result
-from civlearn.strategies.answer import Plan, fit_scores
-from civlearn.strategies.named import analyse_named
-from civlearn.strategies.paper import analyse_paper
-from civlearn.strategies.search.strategy import analyse_learned
+from civlearn.result import Call
+from civlearn.strategies.analysis import Analysis
 
 if TYPE_CHECKING:
     from civlearn.graph import GraphLike
@@ -33,48 +29,34 @@ if TYPE_CHECKING:
 
 def estimate(
     data: Any,
-    treatment: Name,
-    outcome: Name,
+    treatment: Name | Sequence[Name] | None = None,
+    outcome: Name | None = None,
     *,
     covariates: Names | None = None,
     instruments: Names | None = None,
     candidates: Names | None = None,
-    cluster: Name | None = None,
+    proxies: Mapping[str, Names] | None = None,
+    assume: str | None = None,
+    absorb: Names | None = None,
+    cluster: Names | None = None,
     weights: Name | None = None,
+    target: str = "all",
+    level: float = DEFAULT_LEVEL,
     method: str = "auto",
     seed: int = 0,
     exclude: Names | None = None,
     categorical: Names | None = None,
     treated: Any = None,
+    event: Any = None,
     graph: "GraphLike | None" = None,
     learner: Any = None,
     network: NetworkSettings | None = None,
     deepiv: DeepIVSettings | None = None,
-) -> Result:
-    """Estimate the effect of `treatment` on `outcome`, allowing for a hidden confounder.
-
-    Args:
-        data: A pandas or Polars frame, a NumPy array (columns are named by position), or a file's path.
-        covariates: Columns fixed before the treatment. By default, every column without another role.
-        instruments: Columns known to be valid instruments. Without them, an instrument is searched for.
-        candidates: Columns of which the valid ones are the largest group that agree.
-        cluster: A column that groups dependent rows; it governs the folds and the standard errors.
-        weights: A column of sampling weights.
-        method: "auto", "search" (no networks), "linear" (2SLS), "deepiv", or "paper" (unchecked).
-        seed: Fixes the folds and the networks. The verdict of the search does not depend on it.
-        exclude: Columns to leave out of the default covariates.
-        categorical: Columns to read as categories although they hold numbers.
-        treated: The value of a two-valued treatment that counts as treated.
-        graph: A causal DAG, from which the instruments and their conditioning set are read.
-        learner: A scikit-learn estimator, or a regressor and a classifier, for the nuisance fits.
-        network: The DVAE's sizes and training.
-        deepiv: DeepIV's sizes and training.
-
-    Raises:
-        InputError: The data or the options cannot be used; the message names the cause.
-    """
-    method = find_name(method, METHODS, "method")
-    _check_settings(method, seed, learner, network, deepiv)
+) -> Any:
+    """Estimate the effect of `treatment` on `outcome`, allowing for a hidden confounder."""
+    options = _options(method, assume, target, level, seed, learner, network, deepiv)
+    if treatment is None or outcome is None:
+        raise InputError("Name the treatment and the outcome, or give a formula.")
     frame = as_frame(data)
     roles = assign_roles(
         frame,
@@ -83,6 +65,8 @@ def estimate(
         covariates=covariates,
         instruments=instruments,
         candidates=candidates,
+        proxies=proxies,
+        absorb=absorb,
         cluster=cluster,
         weights=weights,
         exclude=exclude,
@@ -90,68 +74,91 @@ def estimate(
     )
     if graph is not None:
         roles = _roles_from_graph(graph, frame, roles, covariates is not None)
-    if method == "paper" and (roles.instruments or roles.candidates):
-        raise InputError("The paper's recipe learns its own instrument. Name none, or choose another method.")
+    options = replace(options, candidates=roles.candidates, proxies=bool(roles.outcome_proxies))
+    _check_together(roles, options)
 
-    sample, source = prepare(frame, roles, treated), frame.attrs.get("source")
-    sample = replace(sample, notes=(*frame.attrs.get("notes", ()), *sample.notes))
-    del frame  # a table that was read here is as large as the sample
-    if not roles.instruments and not sample.x.shape[1]:
-        raise InputError("There is no covariate to learn an instrument from, and no instrument is named.")
-
-    given: dict[str, Any] = {
-        "treated": None if treated is None else str(treated),
-        "method": method,
-        "seed": int(seed),
+    design, source = prepare(frame, roles, treated, event), frame.attrs.get("source")
+    design = replace(design, notes=(*frame.attrs.get("notes", ()), *design.notes))
+    del frame  # a table that was read here is as large as the design
+    with progress("Estimating"):
+        findings = assemble(
+            Analysis(design, options), Call({}, options.method.name, options.seed, {}), source
+        )
+    levels = {
+        name: str(value) for name, value in (("treated", treated), ("event", event)) if value is not None
     }
-    given |= {"learner": learner, "network": network, "deepiv": deepiv}
-    call = _record_call(roles, covariates is not None or graph is not None, given)
-    presets = (PAPER, PAPER_DEEPIV) if method == "paper" else (GATED, DEEPIV)
-    plan = Plan(
-        sample, method, int(seed), roles.candidates, learner, network or presets[0], deepiv or presets[1]
-    )
-    with progress("Adjusting for the covariates"):
-        controls = plan.controls()
-        adjusted = fit_scores(adjustment_scores(controls), controls, reweight=True)
-    analyse = analyse_paper if method == "paper" else analyse_named if roles.instruments else analyse_learned
-    return assemble(sample, analyse(plan, adjusted), adjusted, call, source)
+    call = _record_call(roles, covariates is not None or graph is not None, options, levels)
+    return Result.of(replace(findings, call=call))
 
 
-def _record_call(roles: Roles, covariates_named: bool, given: dict[str, Any]) -> Call:
-    """The arguments with every name spelled as in the table, and the libraries that the fit uses."""
+def _options(
+    method: str,
+    assume: str | None,
+    target: str,
+    level: Any,
+    seed: Any,
+    learner: Any,
+    network: Any,
+    deepiv: Any,
+) -> Options:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"The level must lie between 0 and 1, such as 0.9, not {level!r}.")
+    if assume is not None:
+        assume = find_name(assume, [*ASSUMPTIONS, "randomized"], "assumption").replace("ized", "ised")
+    chosen = METHODS[find_name(method, METHODS, "method")]
+    if learner is not None:
+        split_learner(learner)
+        if chosen.linear_controls:
+            raise InputError(f"method={chosen.name!r} has linear controls, so it takes no learner.")
+    for name, value, kind in (("network", network, NetworkSettings), ("deepiv", deepiv, DeepIVSettings)):
+        if value is not None and not isinstance(value, kind):
+            raise InputError(f"`{name}` must be a civlearn.{kind.__name__}.")
+    target = find_name(target, TARGETS, "target")
+    return Options(chosen, assume, target, float(level), int(seed), (), False, learner, network, deepiv)
+
+
+def _check_together(roles: Roles, options: Options) -> None:
+    method = options.method
+    if method.name == "paper" and (roles.instruments or roles.candidates or options.assume):
+        raise InputError("The paper's recipe learns its own instrument. Name none, or choose another method.")
+    if method.second_stage == "deepiv" and roles.absorb:
+        raise InputError(f"method={method.name!r} cannot absorb fixed effects. Name them as covariates.")
+
+
+def _record_call(roles: Roles, covariates_named: bool, options: Options, levels: dict[str, str]) -> Call:
+    """The arguments with every name spelled as in the table, and the libraries that the fit used."""
+    proxies = {"treatment": list(roles.instruments), "outcome": list(roles.outcome_proxies)}
     arguments = {
         "treatment": roles.treatment,
         "outcome": roles.outcome,
         "covariates": list(roles.covariates) if covariates_named else None,
-        "instruments": list(roles.instruments) or None,
+        "instruments": None if options.proxies else list(roles.instruments) or None,
         "candidates": list(roles.candidates) or None,
-        "cluster": roles.cluster,
+        "proxies": proxies if options.proxies else None,
+        "assume": options.assume,
+        "absorb": list(roles.absorb) or None,
+        "cluster": roles.clusters[0] if len(roles.clusters) == 1 else list(roles.clusters) or None,
         "weights": roles.weights,
         "exclude": list(roles.excluded) or None,
         "categorical": list(roles.categorical) or None,
-        **given,
+        **levels,
+        "target": None if options.target == "all" else options.target,
+        "level": None if options.level == DEFAULT_LEVEL else options.level,
+        "method": options.method.name,
+        "seed": options.seed,
+        "learner": options.learner,
+        "network": options.network,
+        "deepiv": options.deepiv,
     }
-    method = given["method"]
+    libraries = ["numpy", "scipy", "pandas", *["jax"] * options.method.networks]
     versions = {"civlearn": __version__, "python": platform.python_version()}
-    versions |= {module.__name__: module.__version__ for module in (np, scipy, pd)}
-    if method in ("deepiv", "paper") or (method == "auto" and not roles.instruments):
-        versions["jax"] = version("jax")
-    if given["learner"] is not None:
-        versions["scikit-learn"] = version("scikit-learn")
-    options = {name: repr(value) for name, value in arguments.items() if value is not None}
-    return Call(options, method, given["seed"], versions)
-
-
-def _check_settings(method: str, seed: Any, learner: Any, network: Any, deepiv: Any) -> None:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
-    if learner is not None:
-        split_learner(learner)
-        if method == "linear":
-            raise InputError("method='linear' is 2SLS, which takes no learner.")
-    for name, value, kind in (("network", network, NetworkSettings), ("deepiv", deepiv, DeepIVSettings)):
-        if value is not None and not isinstance(value, kind):
-            raise InputError(f"`{name}` must be a civlearn.{kind.__name__}.")
+    versions |= {name: sys.modules[name].__version__ for name in libraries if name in sys.modules}
+    if options.learner is not None:
+        versions["scikit-learn"] = sys.modules["sklearn"].__version__
+    source = {name: repr(value) for name, value in arguments.items() if value is not None}
+    return Call(source, options.method.name, options.seed, versions)
 
 
 def _roles_from_graph(graph: "GraphLike", frame: pd.DataFrame, roles: Roles, covariates_named: bool) -> Roles:

@@ -1,123 +1,147 @@
-"""From an answer in standardised units to the result that the user holds."""
+"""From an analysis to the findings that the analyst holds."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from civlearn.arrays import Floats
 from civlearn.deferred import Deferred
-from civlearn.design.sample import Sample
+from civlearn.effects.average import Fit
 from civlearn.effects.by_row import ConditionalEffects
+from civlearn.effects.gate import column_gate, direction_gate
 from civlearn.effects.groups import Groups, group_effects
-from civlearn.effects.scores import Scores
-from civlearn.inference.checks import Overlap, measure_overlap
-from civlearn.inference.confidence import critical_value, hull, scaled
-from civlearn.inference.second_stage import Estimate, second_stage
-from civlearn.inference.sensitivity import Sensitivity, direct_effect, omitted_variable
-from civlearn.result import Call, EvidenceCurve, Parts, Result
-from civlearn.strategies.answer import Answer, Fit
-from civlearn.strategies.search.candidates import list_candidates
+from civlearn.effects.representation import Representation, represent
+from civlearn.inference.checks import Diagnostic, Overlap, measure_overlap
+from civlearn.inference.confidence import ConfidenceSet, Estimate, critical_value
+from civlearn.inference.second_stage import Scores, second_stage
+from civlearn.nuisance.selection import structure_rows
+from civlearn.result import SAVED_LEVELS, AnswerRow, Call, Findings, Parts
+from civlearn.section import Section
+from civlearn.strategies import registry
+from civlearn.strategies.analysis import Analysis
+from civlearn.strategies.answer import Answer
+from civlearn.strategies.bounded import sensitivity
+
+_NO_INSTRUMENT = dict.fromkeys(
+    ("strength", "overidentification", "difference"), Diagnostic("No column serves as an instrument.")
+)
 
 
-def assemble(sample: Sample, answer: Answer, adjusted: Fit, call: Call, source: str | None) -> Result:
-    unit, named = sample.unit, bool(sample.z.shape[1])
-    estimate, pieces, std_error = answer.estimate, answer.confidence_set, answer.std_error
-    if answer.structural is not None:
-        # DeepIV has no interval of its own. It gets the orthogonal one, mirrored about the estimate.
-        estimate, std_error = answer.structural.average, None
-        low, high = hull(*pieces)
-        pieces = (hull((low, high), (2 * estimate - high, 2 * estimate - low)),)
-    fit, posterior = answer.instrumented or adjusted, answer.posterior
-    classical = fit.plain.classical_set() if named and not fit.plain.scores.doubly_robust else None
-    return Result(
-        estimate=float(estimate * unit),
-        interval=scaled(hull(*pieces), unit),
-        confidence_set=tuple(scaled(piece, unit) for piece in pieces),
-        classical_set=None if classical is None else tuple(scaled(piece, unit) for piece in classical),
-        std_error=None if std_error is None else float(std_error * unit),
+def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
+    design, level, adjusted = analysis.design, analysis.options.level, analysis.adjusted
+    answer = registry.headline(analysis)
+    fit, pieces = answer.fit or adjusted, answer.confidence_set(level)
+    return Findings(
+        estimate=float(answer.estimate),
+        interval=pieces.hull,
+        confidence_set=pieces,
+        classical_set=answer.classical_set,
+        std_error=None if answer.std_error is None else float(answer.std_error),
+        p_value=answer.p_value,
+        level=level,
         verdict=answer.verdict,
-        reason=answer.reason,
+        reason=answer.evidence,
         assumption=answer.assumption,
         estimand=answer.estimand,
+        strategy=answer.key,
         is_adjusted=answer.is_adjusted,
-        adjusted=adjusted.average.wald(unit),
-        raw=_raw(sample),
+        adjusted=adjusted.average.wald(level, design.unit),
+        raw=_raw(analysis),
         instruments=answer.instruments,
+        instrument_source=answer.instrument_source,
+        instrument_count=len(design.instruments.features) or len(answer.instruments),
+        first_stage=answer.first_stage,
+        reduced_form=answer.reduced_form,
         explanations=answer.explanations,
-        evidence=None
-        if posterior is None
-        else EvidenceCurve(
-            posterior.effects * unit, posterior.mass / posterior.cell / unit, posterior.unidentified
-        ),
-        checks=answer.checks,
-        rows=sample.rows.count,
-        clusters=None if sample.rows.cluster is None else sample.rows.units,
-        treatment=sample.treatment,
-        outcome=sample.outcome,
-        layout=sample.covariates,
-        notes=sample.notes,
+        evidence=answer.curve,
+        checks=_NO_INSTRUMENT | dict(answer.checks),
+        rows=design.count,
+        clusters=design.units if design.clusters else None,
+        absorbed=design.absorbed,
+        treatment=design.treatment,
+        outcome=design.outcome,
+        layout=design.covariates,
+        notes=design.notes,
         call=call,
         parts=Parts(
-            candidates=Deferred(lambda: list_candidates(sample, answer.search)),
-            conditional=Deferred(lambda: _conditional(sample, answer, fit)),
-            groups=Deferred(lambda: _groups(sample, fit)),
-            sensitivity=Deferred(lambda: _sensitivity(sample, answer, adjusted)),
-            representation=answer.representation,
-            overlap=Deferred(lambda: _overlap(sample, answer, adjusted)),
+            answers=Deferred(lambda: tuple(_row(one, level) for one in registry.answers(analysis))),
+            sections=Deferred(lambda: _sections(analysis, answer)),
+            intervals=Deferred(lambda: _intervals(answer.confidence_set)),
+            candidates=Deferred(lambda: analysis.audit.candidates(answer.validity)),
+            conditional=Deferred(lambda: _conditional(analysis, answer, fit)),
+            groups=Deferred(lambda: _groups(analysis, fit)),
+            sensitivity=Deferred(lambda: sensitivity(analysis, answer)),
+            representation=Deferred(answer.representation or partial(_representation, analysis, answer)),
+            overlap=Deferred(lambda: _overlap(analysis, answer)),
             structural=answer.structural,
         ),
         source=source,
     )
 
 
-def _raw(sample: Sample) -> Estimate:
+def _row(answer: Answer, level: float) -> AnswerRow:
+    pieces = answer.confidence_set(level)
+    return AnswerRow(
+        answer.key, answer.estimate, pieces, answer.assumption, answer.evidence, answer.std_error
+    )
+
+
+def _sections(analysis: Analysis, headline: Answer) -> tuple[Section, ...]:
+    found: dict[str, Section] = {}
+    for answer in {id(one): one for one in (headline, *registry.answers(analysis))}.values():
+        for section in answer.sections():
+            found.setdefault(section.key, section)
+    return tuple(found.values())
+
+
+def _intervals(confidence_set: Callable[[float], ConfidenceSet]) -> Floats:
+    return np.array([(level, *confidence_set(level).hull) for level in SAVED_LEVELS])
+
+
+def _raw(analysis: Analysis) -> Estimate:
+    sample = analysis.design.in_memory("")
     w, y = (values - sample.rows.mean(values) for values in (sample.w, sample.y))
-    return second_stage(Scores(w[:, None], w, y, absorbed=1), sample.rows).wald(sample.unit)
+    stage = second_stage(Scores(w[:, None], w, y, absorbed=1), sample.rows)
+    return stage.wald(analysis.options.level, sample.unit)
 
 
-def _conditional(sample: Sample, answer: Answer, fit: Fit) -> ConditionalEffects:
+def _conditional(analysis: Analysis, answer: Answer, fit: Fit) -> ConditionalEffects:
     """With no instrumenting column, the variation is adjustment's, moved to the result's own average."""
-    variation, stage = fit.variation.get(), fit.average
-    shift = 0.0 if sample.z.shape[1] or answer.is_adjusted else answer.estimate - stage.estimate
-    critical = math.sqrt(critical_value(stage.dof))
-    own = critical * stage.std_error
+    design, level, stage = analysis.design, analysis.options.level, fit.average
+    estimate = answer.estimate / design.unit
+    shift = 0.0 if answer.is_adjusted or (analysis.named and answer.fit) else estimate - stage.estimate
+    critical = math.sqrt(critical_value(stage.dof, level))
     below, above = (
-        math.sqrt(max((end - answer.estimate) ** 2 - own**2, 0.0)) for end in hull(*answer.confidence_set)
+        math.sqrt(max((end / design.unit - estimate) ** 2 - (critical * stage.std_error) ** 2, 0.0))
+        for end in answer.confidence_set(level).hull
     )
-    return ConditionalEffects(sample.covariates, variation, sample.unit, shift, (below, above), critical)
-
-
-def _groups(sample: Sample, fit: Fit) -> dict[str, Groups]:
-    columns = np.unique(sample.covariates.owner[fit.controls.features])
-    return {(name := sample.covariates.columns[j]): group_effects(fit.plain, sample, name) for j in columns}
-
-
-def _sensitivity(sample: Sample, answer: Answer, adjusted: Fit) -> Sensitivity:
-    for_adjusted, fit = omitted_variable(adjusted.average, adjusted.controls, sample.w), answer.instrumented
-    if fit is None:
-        return Sensitivity(
-            for_adjusted, None, None, "No column serves as an instrument, so only adjustment is examined."
-        )
-    named = bool(sample.z.shape[1])
-    instruments = sample.z if named else sample.x[:, fit.controls.excluded]
-    mix = np.linalg.lstsq(instruments.T @ instruments, instruments.T @ fit.plain.instrument, rcond=None)[0]
-    source = instruments[:, 0] if instruments.shape[1] == 1 else instruments @ mix
-    return Sensitivity(
-        adjusted=for_adjusted,
-        instrumented=omitted_variable(fit.average, fit.controls, source),
-        direct_effect=direct_effect(fit.average, fit.controls),
-        note=""
-        if named
-        else "These figures take the found instrument as given, without the search's own doubt.",
+    return ConditionalEffects(
+        design.covariates, fit.variation.get(), design.unit, shift, (below, above), critical
     )
 
 
-def _overlap(sample: Sample, answer: Answer, adjusted: Fit) -> tuple[Overlap, ...]:
-    measured = []
-    if (
-        answer.instrumented is not None
-        and (propensity := answer.instrumented.plain.scores.propensity) is not None
-    ):
+def _groups(analysis: Analysis, fit: Fit) -> dict[str, Groups]:
+    sample = analysis.design.in_memory("Effects by group")
+    names = (sample.covariates.columns[j] for j in np.unique(sample.covariates.owner[fit.controls.features]))
+    return {name: group_effects(fit.plain, sample, name, analysis.options.level) for name in names}
+
+
+def _representation(analysis: Analysis, answer: Answer) -> Representation:
+    """A linear S: the columns that the answer rests on, or else the direction that suits its estimate."""
+    design, effect = analysis.design, answer.estimate / analysis.design.unit
+    head = design.subset(structure_rows(len(design.covariates.features)))
+    hidden = np.array([feature.column in answer.instruments for feature in design.all_columns.features])
+    hidden[len(design.covariates.features) :] = True
+    gate = column_gate(hidden) if hidden.any() else direction_gate(head, analysis.controls().finder, effect)
+    return represent(head, gate, None, effect)
+
+
+def _overlap(analysis: Analysis, answer: Answer) -> tuple[Overlap, ...]:
+    sample, measured = analysis.design.in_memory(""), []
+    if answer.fit is not None and (propensity := answer.fit.plain.scores.propensity) is not None:
         measured.append(measure_overlap(sample.instruments.label(0), sample.z[:, 0], propensity))
-    if (propensity := adjusted.plain.scores.propensity) is not None:
+    if (propensity := analysis.adjusted.plain.scores.propensity) is not None:
         measured.append(measure_overlap(sample.treatment.name, sample.w, propensity))
     return tuple(measured)

@@ -1,11 +1,13 @@
-"""What `civlearn.estimate` returns."""
+"""Everything that a fit found, and what can be worked out from it."""
 
+import math
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from civlearn.arrays import Floats, Interval
 from civlearn.deferred import Deferred
@@ -18,13 +20,15 @@ from civlearn.effects.representation import Representation
 from civlearn.effects.response import Structural
 from civlearn.errors import InputError, NotIdentifiedWarning
 from civlearn.inference.checks import Diagnostic, Overlap, overlap
-from civlearn.inference.confidence import ConfidenceSet
-from civlearn.inference.second_stage import Estimate
+from civlearn.inference.confidence import ConfidenceSet, Estimate
 from civlearn.inference.sensitivity import Sensitivity
 from civlearn.io.frames import Name, find_name
-from civlearn.output import PathLike, check_outputs
-from civlearn.strategies.search.candidates import Candidates
-from civlearn.strategies.search.verdict import Explanation
+from civlearn.options import DEFAULT_LEVEL
+from civlearn.section import Section
+from civlearn.strategies.answer import EvidenceCurve, Explanation
+from civlearn.strategies.audit import Candidates
+
+SAVED_LEVELS = (0.01, 0.25, 0.5, 0.68, 0.8, 0.85, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999)
 
 
 @dataclass(frozen=True)
@@ -39,18 +43,27 @@ class Call:
 
 
 @dataclass(frozen=True)
-class EvidenceCurve:
-    """The search's posterior density over the effect. It integrates to 1 - unidentified."""
+class AnswerRow:
+    """What one assumption gives."""
 
-    effects: Floats
-    density: Floats
-    unidentified: float
+    key: str
+    estimate: float  # NaN for a range
+    confidence_set: ConfidenceSet
+    assumption: str
+    evidence: str
+    std_error: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "confidence_set", ConfidenceSet(self.confidence_set))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Parts:
     """What the answer itself does not need, worked out on first use."""
 
+    answers: Deferred[tuple[AnswerRow, ...]] = field(default_factory=lambda: Deferred.of(()))
+    sections: Deferred[tuple[Section, ...]] = field(default_factory=lambda: Deferred.of(()))
+    intervals: Deferred[Floats] = field(default_factory=lambda: Deferred.of(np.empty((0, 3))))  # by level
     candidates: Deferred[Candidates]
     conditional: Deferred[ConditionalEffects]
     groups: Deferred[dict[str, Groups]]
@@ -60,34 +73,155 @@ class Parts:
     structural: Structural | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Result:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Findings:
+    """An effect, how far it can be trusted, and what other assumptions would give.
+
+    Figures are in the outcome's units, per unit of treatment or for treated against untreated. Whatever the
+    estimate does not need is worked out on first use.
+
+    Attributes:
+        estimate: The effect.
+        interval: Its interval at `level`. The ends may be infinite.
+        confidence_set: The pieces of `interval`.
+        classical_set: With named instruments, Anderson and Rubin's set for independent rows of equal noise.
+        std_error: None where none is meaningful.
+        p_value: For no effect, by the test that the interval inverts. None where there is no such test.
+        level: Of every interval.
+        verdict: "identified", "weak", "not_identified" or "unchecked".
+        reason: Why that is the verdict.
+        assumption: What the estimate rests on.
+        estimand: Whose effect it is.
+        strategy: The row of `answers` that the estimate comes from.
+        is_adjusted: Whether the estimate is the adjusted one.
+        adjusted: The estimate if nothing is hidden.
+        raw: The estimate with no adjustment at all.
+        instruments: The columns, named or found, that make the instrument.
+        instrument_source: The same in words.
+        instrument_count: How many instruments they make, counting each level of a category.
+        first_stage: With a single instrument, its effect on the treatment.
+        reduced_form: With a single instrument, its effect on the outcome: the intention-to-treat effect.
+        covariance: The covariance behind the standard error and the interval, in words.
+        explanations: The search's rival accounts of the data.
+        evidence: The search's posterior density over the effect.
+        rows: How many were used.
+        clusters: How many there are; with two ways of clustering, the smaller number.
+        absorbed: The columns that were fixed effects.
+        notes: What was left out or recoded.
+        call: The options and software versions.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling()
+        >>> result = civlearn.estimate(card.data, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> round(result.estimate, 4), result.verdict
+        (0.1315, 'identified')
+    """
+
     estimate: float
     interval: Interval
-    confidence_set: ConfidenceSet  # the pieces of `interval`
-    classical_set: ConfidenceSet | None  # with named instruments: Anderson-Rubin under equal noise
+    confidence_set: ConfidenceSet
+    classical_set: ConfidenceSet | None
     std_error: float | None
+    p_value: float | None = None
+    level: float = DEFAULT_LEVEL
     verdict: str
     reason: str
     assumption: str
-    estimand: str  # whose effect it is
-    is_adjusted: bool  # the estimate is the adjusted one
+    estimand: str
+    strategy: str
+    is_adjusted: bool
     adjusted: Estimate
-    raw: Estimate  # with no adjustment at all
-    instruments: tuple[str, ...]  # the columns, named or found, that make the instrument
+    raw: Estimate
+    instruments: tuple[str, ...]
+    instrument_source: str
+    instrument_count: int | None = None
+    first_stage: Estimate | None = None
+    reduced_form: Estimate | None = None
+    covariance: str = ""
     explanations: tuple[Explanation, ...]
     evidence: EvidenceCurve | None
     checks: dict[str, Diagnostic]
     rows: int
     clusters: int | None
+    absorbed: tuple[str, ...] = ()
     treatment: Target
     outcome: Target
     layout: Layout
     notes: tuple[str, ...]
     call: Call
     parts: Parts
-    # The file that the rows came from, which no output may overwrite. It is not saved with the model.
-    source: str | None = field(default=None, metadata={"saved": False})
+    source: str | None = None  # the file that the rows came from, which no output may overwrite; not saved
+
+    def __post_init__(self) -> None:
+        for name in ("confidence_set", "classical_set"):
+            if (pieces := getattr(self, name)) is not None:
+                object.__setattr__(self, name, ConfidenceSet(pieces))
+
+    @property
+    def answers(self) -> pd.DataFrame:
+        """What each assumption gives: its `estimate`, `low`, `high`, `assumption` and `evidence`."""
+        rows = self.answer_rows
+        return pd.DataFrame(
+            [(row.estimate, *row.confidence_set.hull, row.assumption, row.evidence) for row in rows],
+            index=pd.Index([row.key for row in rows], name="key"),
+            columns=["estimate", "low", "high", "assumption", "evidence"],
+        )
+
+    @property
+    def answer_rows(self) -> tuple[AnswerRow, ...]:
+        """`answers` as records, with each one's standard error and the pieces of its interval."""
+        return self.parts.answers.get()
+
+    @property
+    def sections(self) -> tuple[Section, ...]:
+        """The further tables that apply, such as balance, each with the sentences that read it."""
+        return self.parts.sections.get()
+
+    @property
+    def details(self) -> dict[str, pd.DataFrame]:
+        """The tables of `sections`, by name."""
+        return {section.key: section.frame() for section in self.sections if section.rows}
+
+    @property
+    def suggested(self) -> tuple[str, ...]:
+        """Columns with the signs of a real instrument. It is often empty, and proves nothing."""
+        return self.parts.candidates.get().suggested
+
+    @property
+    def overlap(self) -> tuple[Overlap, ...]:
+        """Counts of the fitted propensity, for a two-valued instrument and a two-valued treatment."""
+        return self.parts.overlap.get()
+
+    @property
+    def composition(self) -> pd.DataFrame:
+        """The share of each column's variance that S, C and F each recover linearly."""
+        representation = self.parts.representation.get()
+        index = pd.Index(representation.layout.columns, name="column")
+        return pd.DataFrame(representation.composition, index=index, columns=["S", "C", "F"], copy=True)
+
+    @property
+    def training_loss(self) -> Floats | None:
+        """The DVAE's loss over its training, or None if none was trained."""
+        encoders = self.parts.representation.get().encoders
+        return None if encoders is None else encoders.losses
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        """The columns that `effect_by` takes, even from a saved model."""
+        return tuple(self.parts.groups.get())
+
+    def interval_at(self, level: float) -> Interval:
+        """The interval at another level, such as 0.9. Between the usual levels it is interpolated."""
+        if math.isclose(level, self.level):
+            return self.interval
+        levels, *ends = self.parts.intervals.get().T
+        if not len(levels) or not levels[0] <= round(level, 12) <= levels[-1]:
+            raise InputError(f"This result has no interval at the level {level!r}. Fit it with `level=`.")
+        known, wanted = ndtri((1 + levels) / 2), ndtri((1 + round(level, 12)) / 2)
+        wider = int(np.searchsorted(known, wanted))
+        low, high = (np.interp(wanted, known, end) if np.isfinite(end[wider]) else end[wider] for end in ends)
+        return float(low), float(high)
 
     @property
     def covariates(self) -> tuple[str, ...]:
@@ -118,7 +252,7 @@ class Result:
         return self.parts.conditional.get().effect(x)
 
     def effect_interval(self, new_data: Any) -> tuple[Floats, Floats]:
-        """The lower and upper ends of each row's 95% interval."""
+        """The lower and upper ends of each row's interval."""
         low, high = self.parts.conditional.get().interval(self.layout.encode(new_data)[0])
         if self.parts.structural is None:
             return low, high
@@ -176,53 +310,6 @@ class Result:
         names = [f"{letter}{j + 1}" for letter, size in zip("SCF", sizes, strict=True) for j in range(size)]
         values = Rows(len(x)).map(lambda block: np.hstack(representation.encode(x[block])))
         return pd.DataFrame(values, index=index, columns=names, copy=False)
-
-    def summary(self) -> str:
-        from civlearn.report.terminal import summary
-
-        return summary(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The answer in plain values that strict JSON can hold; an infinite end is None."""
-        from civlearn.report.plain import to_dict
-
-        return to_dict(self)
-
-    def to_frame(self) -> pd.DataFrame:
-        from civlearn.report.tables import to_frame
-
-        return to_frame(self)
-
-    def to_markdown(self) -> str:
-        from civlearn.report.tables import to_markdown
-
-        return to_markdown(self)
-
-    def to_latex(self) -> str:
-        from civlearn.report.tables import to_latex
-
-        return to_latex(self)
-
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page."""
-        from civlearn.report.page import write_report
-
-        check_outputs([path], [self.source])
-        write_report(self, path)
-
-    def save(self, path: PathLike) -> None:
-        from civlearn.storage.archive import save
-
-        check_outputs([path], [self.source])
-        save(self, path)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        from civlearn.report.page import notebook_html
-
-        return notebook_html(self)
 
     @property
     def _unit(self) -> float:

@@ -9,7 +9,7 @@ from civlearn.comparison.runner import Runner
 from civlearn.comparison.store import Run
 from civlearn.comparison.tables import unfinished
 from civlearn.comparison.trial import Trial
-from civlearn.design.sample import MIN_ROWS
+from civlearn.design.design import MIN_ROWS
 from civlearn.errors import InputError
 
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from civlearn.cli.options import add_read_options, names, read_table
 from civlearn.errors import InputError
-from civlearn.methods import METHODS
+from civlearn.options import ASSUMPTIONS, DEFAULT_LEVEL, METHODS, TARGETS
 from civlearn.output import check_outputs
 
 _PASSED_ON = (
     *("treatment", "outcome", "covariates", "instruments", "candidates", "cluster", "weights"),
     *("exclude", "categorical", "treated", "method", "seed", "graph"),
+    *("absorb", "assume", "target", "level", "event"),
 )
 
 
@@ -27,11 +28,20 @@ def register(commands: argparse._SubParsersAction) -> None:
         ("--covariates", "columns fixed before the treatment (default: all the others)"),
         ("--instruments", "columns that are valid instruments (default: search for them)"),
         ("--candidates", "columns of which the largest agreeing group is valid"),
+        ("--absorb", "fixed effects, with any number of levels"),
+        ("--cluster", "groups of dependent rows: one column, or two"),
+        ("--treatment-proxies", "negative controls that do not affect the outcome"),
+        ("--outcome-proxies", "negative controls that the treatment does not affect"),
         ("--exclude", "columns to leave out of the default covariates"),
         ("--categorical", "columns of numbers that stand for categories"),
     ):
         add(option, type=names, action="extend", metavar="A,B", help=meaning)
-    add("--cluster", metavar="COLUMN", help="groups of dependent rows")
+    add("--assume", metavar="NAME", help=f"pick the headline: {', '.join(ASSUMPTIONS)}")
+    add(
+        "--target", default="all", metavar="NAME", help=f"whose effect: {' or '.join(TARGETS)} (default: all)"
+    )
+    add("--level", type=float, default=DEFAULT_LEVEL, metavar="P", help="of intervals (default: %(default)s)")
+    add("--event", metavar="VALUE", help="which of the outcome's two values counts as the event")
     add("--weights", metavar="COLUMN", help="sampling weights")
     add("--treated", metavar="VALUE", help="which of the treatment's two values counts as treated")
     add("--graph", metavar="FILE", help="a causal DAG from which to read the instruments")

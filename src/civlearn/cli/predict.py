@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     import pyarrow
     from pyarrow import csv
 
-    from civlearn.storage.archive import load
+    from civlearn.presentation import load
 
     result, frame = load(arguments.model), read_table(arguments.file, arguments)
     if result.verdict != "identified":

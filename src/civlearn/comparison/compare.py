@@ -14,8 +14,8 @@ from civlearn.comparison.runner import Runner
 from civlearn.comparison.store import Run
 from civlearn.comparison.tables import Table, number, span
 from civlearn.comparison.trial import Trial
+from civlearn.design.prepare import prepare
 from civlearn.design.roles import assign_roles
-from civlearn.design.sample import prepare
 from civlearn.errors import printable
 from civlearn.io.frames import Name, Names, as_frame
 from civlearn.io.values import parse

@@ -7,7 +7,7 @@ import numpy as np
 
 from civlearn.api import estimate
 from civlearn.comparison.problem import Fit, Problem
-from civlearn.result import Result
+from civlearn.presentation import Result
 
 
 def _estimate(problem: Problem, seed: int, **options: Any) -> Result:

@@ -1,6 +1,7 @@
 """Which column plays which part."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,29 +36,44 @@ class Roles:
     covariates: tuple[str, ...]  # the candidates among them
     instruments: tuple[str, ...]
     candidates: tuple[str, ...]
-    cluster: str | None
+    clusters: tuple[str, ...]
     weights: str | None
     categorical: tuple[str, ...]
     excluded: tuple[str, ...]
     left_out: dict[str, str]  # column: why it is not a default covariate
+    absorb: tuple[str, ...] = ()
+    other_treatments: tuple[str, ...] = ()
+    outcome_proxies: tuple[str, ...] = ()  # the treatment's proxies are the instruments
+
+    @property
+    def endogenous(self) -> tuple[str, ...]:
+        return (*self.other_treatments, *self.outcome_proxies)
 
 
 def assign_roles(
     frame: pd.DataFrame,
     *,
-    treatment: Name,
+    treatment: Names,
     outcome: Name,
     covariates: Names | None = None,
     instruments: Names | None = None,
     candidates: Names | None = None,
-    cluster: Name | None = None,
+    proxies: Mapping[str, Names] | None = None,
+    absorb: Names | None = None,
+    cluster: Names | None = None,
     weights: Name | None = None,
     exclude: Names | None = None,
     categorical: Names | None = None,
 ) -> Roles:
     known = list(frame.columns)
+    if proxies is not None and not (
+        isinstance(proxies, Mapping) and set(proxies) == {"treatment", "outcome"}
+    ):
+        raise InputError('Give the proxies as {"treatment": [...], "outcome": [...]}.')
     named = {
-        "the treatment": (find_name(treatment, known),),
+        "the treatment": find_names(treatment, known),
+        "a treatment proxy": find_names(proxies and proxies["treatment"], known),
+        "an outcome proxy": find_names(proxies and proxies["outcome"], known),
         "the outcome": (find_name(outcome, known),),
         "an instrument": find_names(instruments, known),
         "a candidate": find_names(candidates, known),
@@ -72,11 +88,22 @@ def assign_roles(
                 raise InputError(f"Column {column!r} is named as both {role_of[column]} and {role}.")
     if named["an instrument"] and named["a candidate"]:
         raise InputError("Name instruments (all are valid) or candidates (most are valid), not both.")
-    if len(named["the cluster"]) > 1 or len(named["the weights"]) > 1:
-        raise InputError("The cluster and the weights each take one column.")
+    if proxies is not None and not (named["a treatment proxy"] and named["an outcome proxy"]):
+        raise InputError("Proxies need at least one column for the treatment and one for the outcome.")
+    if proxies is not None and (named["an instrument"] or named["a candidate"]):
+        raise InputError("Name proxies, instruments or candidates: only one of the three.")
+    if not named["the treatment"] or (len(named["the treatment"]) > 1 and not named["an instrument"]):
+        raise InputError("Name one treatment, or several together with their instruments.")
+    if len(named["the cluster"]) > 2 or len(named["the weights"]) > 1:
+        raise InputError("The cluster takes one column or two, and the weights one.")
+    absorbed = find_names(absorb, known)
+    for column in absorbed:
+        if role_of.setdefault(column, "a fixed effect") not in ("a fixed effect", "the cluster"):
+            raise InputError(f"Column {column!r} is named as both {role_of[column]} and a fixed effect.")
 
     as_categories = find_names(categorical, known)
     chosen = [c for c in known if c not in role_of] if covariates is None else find_names(covariates, known)
+    chosen = [column for column in chosen if column not in absorbed]
     if len(chosen) > MAX_COLUMNS:
         raise InputError(
             f"There are {len(chosen):,} covariates, and the limit is {MAX_COLUMNS:,}. Name fewer."
@@ -95,13 +122,16 @@ def assign_roles(
         treatment=named["the treatment"][0],
         outcome=named["the outcome"][0],
         covariates=tuple(c for c in dict.fromkeys([*chosen, *named["a candidate"]]) if c not in left_out),
-        instruments=named["an instrument"],
+        instruments=named["an instrument"] or named["a treatment proxy"],
         candidates=named["a candidate"],
-        cluster=next(iter(named["the cluster"]), None),
+        clusters=named["the cluster"],
         weights=next(iter(named["the weights"]), None),
         categorical=as_categories,
         excluded=named["an excluded column"],
         left_out=left_out,
+        absorb=absorbed,
+        other_treatments=named["the treatment"][1:],
+        outcome_proxies=named["an outcome proxy"],
     )
 
 

@@ -1,14 +1,18 @@
-"""Sums over rows that respect weights and clusters and never hold more than a block in memory."""
+"""The rows of a table in memory: their weights, clusters and fixed effects, and sums that respect them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
+from civlearn.design.fixed_effects import FixedEffects
 
-_BLOCK_ROWS = 16_384
+BLOCK_ROWS = 16_384
+LARGEST_SUBSET = 500_000
+_SMALL_GROUP = 10  # rows of a level, in a subset
+_FOLD_CYCLE = 1_000_003
 
 BlockFunction = Callable[[slice], Floats]
 
@@ -18,6 +22,8 @@ class Rows:
     count: int
     weights: Floats | None = None  # positive, with mean 1
     cluster: Ints | None = None  # sorted, so that a cluster's rows are adjacent
+    second_cluster: Ints | None = None  # with two-way clusters, the way that has more
+    fixed_effects: FixedEffects | None = None
 
     @cached_property
     def _starts(self) -> Ints:
@@ -29,12 +35,25 @@ class Rows:
         """The number of independent draws: clusters if there are any, else rows."""
         return self.count if self.cluster is None else len(self._starts)
 
+    @cached_property
+    def absorbed(self) -> int:
+        """The fixed effects that a covariance must pay for."""
+        clusters = [codes for codes in (self.cluster, self.second_cluster) if codes is not None]
+        return 0 if self.fixed_effects is None else self.fixed_effects.parameters(clusters)
+
     def blocks(self) -> Iterator[slice]:
         """Consecutive slices that never split a cluster."""
-        cuts = np.arange(0, max(self.count, 1), _BLOCK_ROWS)
+        cuts = np.arange(0, max(self.count, 1), BLOCK_ROWS)
         if self.cluster is not None:
             cuts = np.unique(self._starts[np.searchsorted(self._starts, cuts, side="right") - 1])
         return map(slice, cuts, [*cuts[1:], self.count])
+
+    def at(self, block: slice | Ints) -> "Rows":
+        """Some of the rows, as part of a sum over all of them."""
+        count = len(range(self.count)[block]) if isinstance(block, slice) else len(block)
+        parts = (self.weights, self.cluster, self.second_cluster)
+        weights, cluster, second = (None if part is None else part[block] for part in parts)
+        return Rows(count, weights, cluster, second)
 
     def weigh(self, values: Floats, block: slice = slice(None), power: float = 1.0) -> Floats:
         if self.weights is None:
@@ -44,11 +63,18 @@ class Rows:
     def mean(self, values: Floats) -> Floats:
         return values.mean(axis=0) if self.weights is None else self.weights @ values / self.count
 
+    def within(self, values: Floats) -> Floats:
+        """`values` less the fixed effects, if there are any. A column that they determine becomes zero."""
+        if self.fixed_effects is None or not values.size:
+            return values
+        left = self.fixed_effects.remove(values)
+        before, after = (np.einsum("i...,i...->...", part, part) for part in (values, left))
+        varies = after > 1e-13 * before
+        return left if varies.all() else left * varies
+
     def unit_sums(self, values: Floats, block: slice = slice(None)) -> Floats:
         """One row for each independent unit."""
-        if self.cluster is None:
-            return values
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.cluster[block], prepend=-1)), axis=0)
+        return values if self.cluster is None else _run_sums(values, self.cluster[block])
 
     def gram(self, features: BlockFunction) -> Floats:
         """The weighted sum of each row's outer product."""
@@ -56,40 +82,103 @@ class Rows:
 
     def score_covariance(self, scores: BlockFunction) -> Floats:
         """The covariance of a weighted sum of mean-zero scores, robust to unequal noise and clusters."""
-        return _outer_sum(self.unit_sums(self.weigh(scores(block), block), block) for block in self.blocks())
+        one_way = _outer_sum(self.unit_sums(self.weigh(scores(b), b), b) for b in self.blocks())
+        return one_way if self.second_cluster is None else one_way + self.second_way(scores)
+
+    def second_way(self, scores: BlockFunction) -> Floats:
+        """What a second way of clustering adds: V2 - V12 (Cameron, Gelbach and Miller, 2011)."""
+        assert self.cluster is not None and self.second_cluster is not None
+        values = self.weigh(self.map(scores))
+        pairs = self.cluster * (int(self.second_cluster.max()) + 1) + self.second_cluster
+        second, both = (
+            _outer_sum(iter([group_sums(values, codes)[1]])) for codes in (self.second_cluster, pairs)
+        )
+        return second - both
 
     def correction(self, parameters: int) -> float:
         """The small-sample factor on a robust covariance: HC1, or CR1 with clusters."""
-        return (self.count - 1) / (self.count - parameters) * self.units / (self.units - 1)
+        return correction(self.count, self.units, parameters + self.absorbed)
 
     def dof(self, parameters: int) -> int:
         """Degrees of freedom for critical values."""
-        return self.count - parameters if self.cluster is None else self.units - 1
+        return self.count - parameters - self.absorbed if self.cluster is None else self.units - 1
 
     def map(self, function: BlockFunction) -> Floats:
         """`function` of every block, stacked."""
         first, *rest = self.blocks()
         values = function(first)
-        stacked = np.empty((self.count, *values.shape[1:]), dtype=values.dtype)
+        if not rest:
+            return values
+        order = "F" if values.flags.f_contiguous else "C"
+        stacked = np.empty((self.count, *values.shape[1:]), dtype=values.dtype, order=order)  # type: ignore[call-overload]
         stacked[first] = values
         for block in rest:
             stacked[block] = function(block)
         return stacked
 
-    def subset(self, limit: int) -> tuple[Ints | slice, "Rows"]:
-        """At most `limit` rows, the same ones on every call."""
+    def subset(self, limit: int, numbers: Ints | None = None) -> tuple[Ints | slice, "Rows"]:
+        """At most `limit` rows, the same on every call. `numbers` are the rows' places before sorting."""
         if self.count <= limit:
             return slice(None), self
-        index = np.sort(np.random.default_rng(0).choice(self.count, limit, replace=False))
-        weights = None if self.weights is None else self.weights[index] / self.weights[index].mean()
-        return index, Rows(limit, weights, None if self.cluster is None else self.cluster[index])
+        effects = self.fixed_effects
+        if effects is not None and max(effects.levels) * _SMALL_GROUP > limit:
+            # Whole groups, since rows drawn singly would mostly be alone in their level.
+            shuffled = np.random.default_rng(0).permutation(max(effects.levels))
+            index = np.sort(
+                np.argpartition(shuffled[effects.codes[int(np.argmax(effects.levels))]], limit)[:limit]
+            )
+        else:
+            chosen = np.zeros(self.count, dtype=bool)
+            chosen[draw_subset(self.count, limit)] = True
+            index = np.flatnonzero(chosen if numbers is None else chosen[numbers])
+        part = self.at(index)
+        weights = None if part.weights is None else part.weights / part.weights.mean()
+        effects = None if effects is None else effects.at(index, weights)
+        return index, Rows(len(index), weights, part.cluster, part.second_cluster, effects)
 
     def folds(self, count: int, seed: int) -> Ints:
         """Each row's fold. A cluster is never split."""
-        fold = np.random.default_rng(seed).permutation(np.arange(self.units) % count).astype(np.int8)
         if self.cluster is None:
-            return fold
-        return np.repeat(fold, np.diff(self._starts, append=self.count))
+            return fold_of(np.arange(self.count), self.units, count, seed)
+        return np.repeat(
+            fold_of(np.arange(self.units), self.units, count, seed), np.diff(self._starts, append=self.count)
+        )
+
+
+def correction(rows: int, units: int, parameters: int) -> float:
+    return (rows - 1) / max(rows - parameters, 1) * units / (units - 1)
+
+
+def draw_subset(count: int, limit: int) -> Ints:
+    """Row numbers at random. A smaller subset lies inside a larger, so one gathering serves them all."""
+    return _drawn(count)[:limit]
+
+
+@lru_cache(maxsize=2)
+def _drawn(count: int) -> Ints:
+    return np.random.default_rng(0).choice(count, min(count, LARGEST_SUBSET), replace=False)
+
+
+def fold_of(units: Ints, total: int, count: int, seed: int) -> Ints:
+    """The fold of each unit, by its number among `total`."""
+    cycle = _fold_cycle(min(total, _FOLD_CYCLE), count, seed)
+    return cycle[units % len(cycle)]
+
+
+@lru_cache(maxsize=8)
+def _fold_cycle(length: int, count: int, seed: int) -> Ints:
+    return np.random.default_rng(seed).permutation(np.arange(length) % count).astype(np.int8)
+
+
+def group_sums(values: Floats, codes: Ints) -> tuple[Ints, Floats]:
+    """The codes that occur, and the sum of `values` over each."""
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    return ordered[np.flatnonzero(np.diff(ordered, prepend=-1))], _run_sums(values[order], ordered)
+
+
+def _run_sums(values: Floats, codes: Ints) -> Floats:
+    return np.add.reduceat(values, np.flatnonzero(np.diff(codes, prepend=-1)), axis=0)
 
 
 def _outer_sum(parts: Iterator[Floats]) -> Floats:

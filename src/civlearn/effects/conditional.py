@@ -102,7 +102,7 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
     )
 
 
-def for_everyone(stage: SecondStage, variation: Variation, controls: Controls) -> SecondStage | None:
+def average_over_rows(stage: SecondStage, variation: Variation, controls: Controls) -> SecondStage | None:
     """The effect averaged over all rows alike, where the plain estimate favours those most easily moved.
 
     None if that would need extrapolation to kinds of rows that the instrument never moves.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from civlearn.arrays import Flags, Floats
-from civlearn.design.sample import Sample
+from civlearn.design.design import Sample
 from civlearn.inference.least_squares import least_squares, residual, with_intercept
 from civlearn.nuisance.selection import TermFinder
 

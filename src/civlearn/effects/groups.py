@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
+from civlearn.design.design import MIN_CLUSTERS, Sample
 from civlearn.design.layout import Layout
-from civlearn.design.sample import MIN_CLUSTERS, Sample
 from civlearn.inference.confidence import EVERYTHING, critical_value, single_instrument_interval
 from civlearn.inference.second_stage import SecondStage
 
@@ -22,7 +22,7 @@ class Groups:
     effects: Floats  # (groups, 3): the effect and the ends of its interval
 
 
-def group_effects(stage: SecondStage, sample: Sample, column: str) -> Groups:
+def group_effects(stage: SecondStage, sample: Sample, column: str, level: float) -> Groups:
     labels, group = _groups(sample.x, sample.covariates, column)
     rows, scores = stage.rows, stage.scores
     products = rows.weigh(np.array([stage.instrument * scores.y, stage.instrument * scores.w]).T)
@@ -44,7 +44,7 @@ def group_effects(stage: SecondStage, sample: Sample, column: str) -> Groups:
             effect[0] = totals[0] / totals[1]
             if len(own) >= MIN_CLUSTERS:
                 effect[1:] = single_instrument_interval(
-                    totals, np.cov(own.T) * len(own), critical_value(len(own) - 1)
+                    totals, np.cov(own.T) * len(own), critical_value(len(own) - 1, level)
                 )
     present = counts > 0
     return Groups(tuple(np.array(labels)[present].tolist()), counts[present], effects[present])

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
+from civlearn.design.design import Sample
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows
-from civlearn.design.sample import Sample
 from civlearn.inference.least_squares import least_squares, with_intercept
 from civlearn.neural.fitted import Encoders
 from civlearn.neural.settings import NetworkSettings
@@ -26,7 +26,7 @@ class Representation:
     sieve: Sieve  # of what the gate lets through
     overlap: Floats  # the sieve's share of S, which is taken out so that S is valid for any estimator
     fitted: Floats  # the sieve's slopes for W and for Y - effect * W
-    makeup: Floats  # (columns, 3): how much of each column S, C and F can linearly recover
+    composition: Floats  # (columns, 3): how much of each column S, C and F can linearly recover
 
     def encode(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         visible = x if self.gate is None else x @ self.gate
@@ -92,7 +92,9 @@ def represent(
     if gate is not None:
         draft = replace(draft, overlap=least_squares(features, s, rows))
         s = s - features @ draft.overlap
-    return replace(draft, makeup=np.column_stack([_recovered(x, part, layout, rows) for part in (s, c, f)]))
+    return replace(
+        draft, composition=np.column_stack([_recovered(x, part, layout, rows) for part in (s, c, f)])
+    )
 
 
 def _visible(x: Floats, gate: Floats | None) -> Floats | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.sample import Sample
+from civlearn.design.design import Sample
 from civlearn.effects.representation import Representation
 from civlearn.inference.second_stage import SecondStage
 from civlearn.neural.fitted import Response

@@ -1,30 +1,19 @@
 """Orthogonal scores: residuals for which E[z (y - effect * w)] = 0, despite small errors in the controls."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.sample import Sample
+from civlearn.design.design import Sample
 from civlearn.errors import InputError
+from civlearn.inference.second_stage import Scores
 from civlearn.nuisance.boosting import boosted, needs_boosting
 from civlearn.nuisance.controls import Controls
 from civlearn.nuisance.cross_fitting import Request
 
 _WORST_OVERLAP = 5.0  # the factor by which weighting everyone equally may raise the variance
 _LEAST_ARM = 25
-
-
-@dataclass(frozen=True)
-class Scores:
-    z: Floats  # (rows, instruments)
-    w: Floats
-    y: Floats
-    absorbed: int
-    # With a two-valued treatment, one such instrument and good overlap, z is 1, and w and y are each
-    # row's doubly robust estimate of the instrument's effect on them.
-    doubly_robust: bool = False
-    propensity: Floats | None = None  # of a single two-valued instrument
 
 
 def adjustment_scores(controls: Controls) -> Scores:

@@ -7,11 +7,16 @@ from civlearn.arrays import Floats, Ints
 from civlearn.design.rows import Rows
 
 
+def side_by_side(*columns: Floats) -> Floats:
+    """Columns and matrices as one matrix, stored by column, which makes its products quick."""
+    parts = [part[:, None] if part.ndim == 1 else part for part in columns]
+    joined = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)), order="F")
+    return np.concatenate(parts, axis=1, out=joined)
+
+
 def with_intercept(*features: Floats) -> Floats:
     """The given columns side by side, after a column of ones."""
-    parts = [part[:, None] if part.ndim == 1 else part for part in features]
-    joined = np.empty((len(parts[0]), 1 + sum(part.shape[1] for part in parts)), order="F")
-    return np.concatenate([np.ones((len(joined), 1)), *parts], axis=1, out=joined)
+    return side_by_side(np.ones(len(features[0])), *features)
 
 
 def solve(gram: Floats, moments: Floats, ridge: Floats | float = 0.0) -> Floats:

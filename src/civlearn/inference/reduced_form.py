@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.rows import BlockFunction, Rows
-from civlearn.inference.least_squares import solve
+from civlearn.design.design import Design, RowFunction, Sample
+from civlearn.inference.least_squares import side_by_side, solve
 
 
 @dataclass(frozen=True)
@@ -25,27 +25,26 @@ class ReducedForm:
         return contrast @ self.slopes, np.einsum("a,aibj,b->ij", contrast, self.covariance, contrast)
 
 
-def reduced_form(
-    features: BlockFunction, y: Floats, w: Floats, rows: Rows, *, controls: int = 0, absorbed: int = 0
-) -> ReducedForm:
-    """The first `controls` features are adjusted for and not reported; `absorbed` were removed earlier."""
-    moments = rows.gram(lambda block: np.c_[features(block), y[block], w[block]])
+def reduced_form(design: Design, features: RowFunction, *, controls: int = 0) -> ReducedForm:
+    """The first `controls` features are adjusted for and not reported. Fixed effects are removed."""
+    columns = design.within(lambda block: side_by_side(features(block), block.y, block.w))
+    moments = design.gram(columns)
     gram, crossed = moments[:-2, :-2], moments[:-2, -2:]
     bread = solve(gram, np.eye(len(gram)))
     slopes = bread @ crossed
-    parameters = len(gram) + absorbed
 
-    def scores(block: slice) -> Floats:
-        values = features(block)
-        left = np.c_[y[block], w[block]] - values @ slopes
-        influence = values @ bread[:, controls:]
-        return np.concatenate([influence * left[:, :1], influence * left[:, 1:]], axis=1)
+    def scores(block: Sample) -> Floats:
+        values = columns(block)
+        left = values[:, -2:] - values[:, :-2] @ slopes
+        influence = (bread[controls:] @ values[:, :-2].T).T
+        return side_by_side(influence * left[:, :1], influence * left[:, 1:])
 
     width = len(gram) - controls
+    covariance = design.score_covariance(scores) * design.correction(len(gram))
     return ReducedForm(
         slopes=slopes[controls:].T,
-        covariance=rows.score_covariance(scores).reshape(2, width, 2, width) * rows.correction(parameters),
+        covariance=covariance.reshape(2, width, 2, width),
         bread=bread[controls:, controls:],
-        noise=(moments[-2:, -2:] - crossed.T @ slopes) / (rows.count - parameters),
+        noise=(moments[-2:, -2:] - crossed.T @ slopes) / (design.count - design.spent(len(gram))),
         gram=gram,
     )

@@ -3,12 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import fdtrc
 
-from civlearn.arrays import Floats, Interval
+from civlearn.arrays import Floats
+from civlearn.design.design import Sample
 from civlearn.design.rows import Rows
-from civlearn.effects.scores import Scores
 from civlearn.errors import InputError
-from civlearn.inference.confidence import ConfidenceSet, anderson_rubin, critical_value, hull, scaled
+from civlearn.inference.confidence import (
+    ConfidenceSet,
+    Estimate,
+    anderson_rubin,
+    critical_value,
+    hull,
+    scaled,
+)
 from civlearn.inference.reduced_form import ReducedForm, reduced_form
 
 _STRONG_PER_INSTRUMENT = 25  # above this F for each one, several instruments are safely mixed into one
@@ -16,10 +24,15 @@ _JACKKNIFE_CELLS = 1_000_000  # with more clusters than fit, the jackknife chang
 
 
 @dataclass(frozen=True)
-class Estimate:
-    estimate: float
-    std_error: float
-    interval: Interval
+class Scores:
+    z: Floats  # (rows, instruments)
+    w: Floats
+    y: Floats
+    absorbed: int
+    # With a two-valued treatment, one such instrument and good overlap, z is 1, and w and y are each
+    # row's doubly robust estimate of the instrument's effect on them.
+    doubly_robust: bool = False
+    propensity: Floats | None = None  # of a single two-valued instrument
 
 
 @dataclass(frozen=True)
@@ -62,35 +75,41 @@ class SecondStage:
         variance = abs(self.form.at(self.estimate)[1][0, 0])
         return max(self.std_error, float(np.sqrt(variance) / (abs(self.form.slopes[1, 0]) + 1e-300)))
 
-    def wald(self, unit: float = 1.0) -> Estimate:
-        margin = self.cautious_error * np.sqrt(critical_value(self.dof))
+    @property
+    def wald_p_value(self) -> float:
+        return float(fdtrc(1, self.dof, (self.estimate / max(self.cautious_error, 1e-300)) ** 2))
+
+    def wald(self, level: float, unit: float = 1.0) -> Estimate:
+        margin = self.cautious_error * np.sqrt(critical_value(self.dof, level))
         interval = scaled((self.estimate - margin, self.estimate + margin), unit)
         return Estimate(self.estimate * unit, self.std_error * unit, interval)
 
-    def confidence_set(self) -> ConfidenceSet:
+    def confidence_set(self, level: float) -> ConfidenceSet:
         """Valid however weak the instruments are, and never empty."""
         if self.count == 1 or self.strength > _STRONG_PER_INSTRUMENT * self.count:
             slopes, covariance = self.mixed()
-            pieces = anderson_rubin(slopes[:, None], covariance[:, None, :, None], critical_value(self.dof))
-            return pieces or (self.wald().interval,)
+            pieces = anderson_rubin(
+                slopes[:, None], covariance[:, None, :, None], critical_value(self.dof, level)
+            )
+            return pieces or ConfidenceSet([self.wald(level).interval])
         # Hotelling's correction allows for a covariance estimated from few clusters.
         spare = self.dof - self.count + 1
-        critical = critical_value(spare, self.count) * self.dof / spare
+        critical = critical_value(spare, level, self.count) * self.dof / spare
         # Instruments that disagree shrink this set, even to nothing, which is no sign of precision.
-        joined = self.wald().interval
+        joined = self.wald(level).interval
         apart = []
         for piece in anderson_rubin(self.form.slopes, self.form.covariance, critical):
             if piece[0] <= joined[1] and piece[1] >= joined[0]:
                 joined = hull(joined, piece)
             else:
                 apart.append(piece)
-        return tuple(sorted([joined, *apart]))
+        return ConfidenceSet([joined, *apart])
 
-    def classical_set(self) -> ConfidenceSet:
+    def classical_set(self, level: float) -> ConfidenceSet:
         """Anderson and Rubin's own set, which assumes independent rows with equal noise."""
         covariance = np.einsum("ab,ij->aibj", self.form.noise, self.form.bread)
         dof = self.rows.count - self.scores.absorbed - self.count
-        return anderson_rubin(self.form.slopes, covariance, critical_value(dof, self.count))
+        return anderson_rubin(self.form.slopes, covariance, critical_value(dof, level, self.count))
 
 
 def second_stage(scores: Scores, rows: Rows) -> SecondStage:
@@ -99,7 +118,13 @@ def second_stage(scores: Scores, rows: Rows) -> SecondStage:
         raise InputError(
             f"Too few clusters: {rows.units} cannot test {count} instruments. Use fewer instruments."
         )
-    form = reduced_form(lambda block: scores.z[block], scores.y, scores.w, rows, absorbed=scores.absorbed)
+    table = Sample(
+        **dict.fromkeys(("covariates", "instruments", "endogenous", "treatment", "outcome")),
+        **dict(x=scores.z, z=scores.z, v=scores.z, w=scores.w, y=scores.y, rows=rows, numbers=scores.w),
+    )
+    form = reduced_form(table, lambda block: block.z)
+    spare = (rows.count - count) / (rows.count - count - scores.absorbed)
+    form = replace(form, covariance=form.covariance * spare, noise=form.noise * spare)
     if rows.cluster is not None and rows.units * count**2 < _JACKKNIFE_CELLS:
         form = _jackknifed(form, scores, rows)
     # A first stage of exactly zero still gives a direction, so that the verdict can be "weak".

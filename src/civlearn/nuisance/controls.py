@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from civlearn.arrays import Flags, Floats, Ints
+from civlearn.design.design import Sample
 from civlearn.design.rows import Rows
-from civlearn.design.sample import Sample
 from civlearn.inference.least_squares import solve, with_intercept
 from civlearn.nuisance.cross_fitting import Request, cross_fit, cross_fit_learner, split_learner
 from civlearn.nuisance.selection import TermFinder, structure_rows

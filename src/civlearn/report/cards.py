@@ -11,7 +11,7 @@ from civlearn.errors import InputError
 from civlearn.inference.sensitivity import OmittedVariable
 from civlearn.report import plots_answer, plots_effects, plots_fit, plots_sensitivity, tables, wording
 from civlearn.report.tables import cell
-from civlearn.result import Result
+from civlearn.result import Findings
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Card:
     rows: tuple[tuple[str, ...], ...] = ()
 
 
-def sections(result: Result) -> dict[str, tuple[dict[str, Card], list[str]]]:
+def sections(result: Findings) -> dict[str, tuple[dict[str, Card], list[str]]]:
     """For each section, its cards by title, and the reasons that others are absent."""
     made = {}
     for section, makers in _SECTIONS.items():
@@ -36,14 +36,14 @@ def sections(result: Result) -> dict[str, tuple[dict[str, Card], list[str]]]:
     return made
 
 
-def _estimates(result: Result) -> Card:
+def _estimates(result: Findings) -> Card:
     caption = "The adjusted estimate is right only if nothing is hidden, and the raw one adjusts for nothing."
     if math.isinf(result.interval[1] - result.interval[0]):
         caption += " A dashed line has no end."
     return Card(plots_answer.plot_estimates(result), caption, tables.HEADER, tuple(tables.cells(result)))
 
 
-def _evidence(result: Result) -> Card:
+def _evidence(result: Findings) -> Card:
     caption = "How well each value of the effect explains the data, if the assumption holds."
     if result.verdict == "not_identified":
         caption = "The evidence is too thin to identify the effect. A bump in this curve is not an estimate."
@@ -53,7 +53,7 @@ def _evidence(result: Result) -> Card:
                 "they are. Its peak is not an estimate."
             )
     rows = tuple(
-        (wording.sources(one), cell(one.effect), wording.interval(one.interval), f"{one.probability:.0%}")
+        (one.sources, cell(one.effect), wording.interval(one.interval), f"{one.probability:.0%}")
         for one in result.explanations
     )
     return Card(
@@ -61,7 +61,7 @@ def _evidence(result: Result) -> Card:
     )
 
 
-def _candidates(result: Result) -> Card:
+def _candidates(result: Findings) -> Card:
     figure, candidates = plots_answer.plot_candidates(result), result.candidates
     shown = candidates.head(plots_answer.MOST_LINES)
     caption = (
@@ -77,7 +77,7 @@ def _candidates(result: Result) -> Card:
     return Card(figure, caption, *_table(shown, "effect", extra))
 
 
-def _makeup(result: Result) -> Card:
+def _makeup(result: Findings) -> Card:
     figure, representation = plots_fit.plot_makeup(result), result.parts.representation.get()
     caption = "S is the instrument, and C and F are what it is conditioned on."
     if result.verdict in ("not_identified", "unchecked"):
@@ -90,7 +90,7 @@ def _makeup(result: Result) -> Card:
     return Card(figure, caption)
 
 
-def _groups(result: Result) -> Card:
+def _groups(result: Findings) -> Card:
     figure, groups = plots_effects.plot_groups(result), plots_effects.main_groups(result)
     caption = (
         f"{_whose_variation(result)}Grouped by {groups.index.name}, the covariate with the clearest slope. "
@@ -99,7 +99,7 @@ def _groups(result: Result) -> Card:
     return Card(figure, caption, *_table(groups, "effect", {"Rows": groups["rows"].map("{:,}".format)}))
 
 
-def _drivers(result: Result) -> Card:
+def _drivers(result: Findings) -> Card:
     figure, caption = plots_effects.plot_drivers(result), _whose_variation(result)
     if (p_value := result.variation_test.p_value) is not None:
         finding = "finds some" if p_value < 0.05 else "finds none"
@@ -110,7 +110,7 @@ def _drivers(result: Result) -> Card:
     return Card(figure, caption, *_table(plots_effects.main_drivers(result), "slope", {}))
 
 
-def _whose_variation(result: Result) -> str:
+def _whose_variation(result: Findings) -> str:
     return (
         ""
         if result.instruments
@@ -118,27 +118,27 @@ def _whose_variation(result: Result) -> str:
     )
 
 
-def _dose_response(result: Result) -> Card:
+def _dose_response(result: Findings) -> Card:
     caption = "The mean outcome if everyone had each dose. It has no interval, and its ends rest on few rows."
     return Card(plots_effects.plot_dose_response(result), caption)
 
 
-def _overlap(result: Result) -> Card:
+def _overlap(result: Findings) -> Card:
     caption = "Where only one colour appears, rows have nobody like them to be compared with."
     return Card(plots_fit.plot_overlap(result), caption)
 
 
-def _loss(result: Result) -> Card:
+def _loss(result: Findings) -> Card:
     caption = "A curve that has levelled off shows that training finished. It does not show that S is valid."
     return Card(plots_fit.plot_loss(result), caption)
 
 
-def _sensitivity(result: Result) -> Card:
+def _sensitivity(result: Findings) -> Card:
     figure = plots_sensitivity.plot_sensitivity(result)
     return _omitted(figure, plots_sensitivity.instrumented(result), "instrument", result.sensitivity.note)
 
 
-def _adjusted_sensitivity(result: Result) -> Card:
+def _adjusted_sensitivity(result: Findings) -> Card:
     return _omitted(
         plots_sensitivity.plot_adjusted_sensitivity(result), result.sensitivity.adjusted, "treatment"
     )
@@ -162,7 +162,7 @@ def _omitted(figure: Figure, omitted: OmittedVariable, source: str, note: str = 
     return Card(figure, f"{caption} {note}".strip(), header, rows)
 
 
-def _direct_effect(result: Result) -> Card:
+def _direct_effect(result: Findings) -> Card:
     figure, direct = plots_sensitivity.plot_direct_effect(result), plots_sensitivity.direct_effect(result)
     caption = "This interval holds zero even with no direct effect."
     if direct.to_overturn:
@@ -186,7 +186,7 @@ def _table(
     return ("", point.capitalize(), "95% interval", *extra), tuple(rows)
 
 
-_SECTIONS: dict[str, dict[str, Callable[[Result], Card]]] = {
+_SECTIONS: dict[str, dict[str, Callable[[Findings], Card]]] = {
     "The evidence": {
         "Beside the adjusted and raw estimates": _estimates,
         "Evidence over the effect": _evidence,

@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from civlearn.arrays import Interval
-from civlearn.inference.confidence import ConfidenceSet
 from civlearn.report.canvas import RULE
 
 
@@ -16,7 +15,7 @@ from civlearn.report.canvas import RULE
 class Line:
     label: str
     estimate: float  # NaN draws no dot
-    pieces: ConfidenceSet
+    pieces: Sequence[Interval]
     colour: str
 
 

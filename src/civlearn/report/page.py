@@ -10,7 +10,7 @@ import jinja2
 from civlearn.errors import printable
 from civlearn.output import PathLike, atomic_path
 from civlearn.report import tables, wording
-from civlearn.result import Result
+from civlearn.result import Findings
 
 _CHECKS = {
     "strength": "Strength of the instrument",
@@ -21,12 +21,12 @@ _CHECKS = {
 }
 
 
-def write_report(result: Result, path: PathLike) -> None:
+def write_report(result: Findings, path: PathLike) -> None:
     with atomic_path(path) as temporary:
         temporary.write_text(page_html(result), encoding="utf-8")
 
 
-def page_html(result: Result) -> str:
+def page_html(result: Findings) -> str:
     # Matplotlib is slow to import, and the notebook's view has no pictures.
     import matplotlib.style
 
@@ -44,12 +44,12 @@ def page_html(result: Result) -> str:
         )
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: Findings) -> str:
     """The page's opening and the table of estimates. It computes nothing that the fit has put off."""
     return _render("notebook.html.jinja", result)
 
 
-def _render(template: str, result: Result, **values: Any) -> str:
+def _render(template: str, result: Findings, **values: Any) -> str:
     bounded = math.isfinite(result.interval[1] - result.interval[0])
     shared = {"result": result, "bounded": bounded, "wording": wording, "tables": tables}
     return _environment().get_template(template).render(**shared, **values)

@@ -5,7 +5,7 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 from civlearn.report import wording
-from civlearn.result import Result
+from civlearn.result import Findings
 
 _FIELDS = (
     *(
@@ -23,7 +23,7 @@ _FIELDS = (
 )
 
 
-def to_dict(result: Result) -> dict[str, Any]:
+def to_dict(result: Findings) -> dict[str, Any]:
     return plain(
         {
             **{name: getattr(result, name) for name in _FIELDS},

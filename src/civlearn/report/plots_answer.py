@@ -10,21 +10,21 @@ from civlearn.errors import InputError
 from civlearn.report import tables
 from civlearn.report.canvas import BLUE, GREY, ORANGE, RULE, panels, short, styled
 from civlearn.report.forest import Line, draw_forest, forest_height
-from civlearn.result import Result
+from civlearn.result import Findings
 
 MOST_LINES = 12
 _LEAST_EVIDENCE = 0.005
 
 
-def answer_colour(result: Result) -> str:
+def answer_colour(result: Findings) -> str:
     return BLUE if result.verdict in ("identified", "weak") else GREY
 
 
-def effect_label(result: Result) -> str:
+def effect_label(result: Findings) -> str:
     return f"effect on {short(result.outcome.name)}"
 
 
-def mark_answer(axes: Axes, result: Result) -> None:
+def mark_answer(axes: Axes, result: Findings) -> None:
     """A dotted line at the estimate, named above the plot."""
     name = "adjusted estimate" if result.is_adjusted else "overall estimate"
     axes.axvline(result.estimate, color=ORANGE, linestyle=":", linewidth=1.3, label=name, zorder=1)
@@ -32,7 +32,7 @@ def mark_answer(axes: Axes, result: Result) -> None:
 
 
 @styled
-def plot_estimates(result: Result) -> Figure:
+def plot_estimates(result: Findings) -> Figure:
     """The effect beside the adjusted and raw estimates, each with its 95% confidence set."""
     rows = tables.estimates(result)
     colours = answer_colour(result), GREY, GREY
@@ -48,7 +48,7 @@ def plot_estimates(result: Result) -> Figure:
 
 
 @styled
-def plot_evidence(result: Result) -> Figure:
+def plot_evidence(result: Findings) -> Figure:
     """The search's evidence over the effect, below the share of it that points to no effect in particular."""
     evidence = result.evidence
     if evidence is None:
@@ -90,7 +90,7 @@ def plot_evidence(result: Result) -> Figure:
 
 
 @styled
-def plot_candidates(result: Result) -> Figure:
+def plot_candidates(result: Findings) -> Figure:
     """The effect if each of the strongest columns were the instrument. Those in use are blue."""
     shown = result.candidates.head(MOST_LINES)
     if len(shown) < 2:

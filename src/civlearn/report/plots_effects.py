@@ -9,15 +9,15 @@ from civlearn.io.frames import Name
 from civlearn.report.canvas import BLUE, GREY, RULE, panels, short, styled
 from civlearn.report.forest import Line, draw_forest, forest_height
 from civlearn.report.plots_answer import MOST_LINES, answer_colour, effect_label, mark_answer
-from civlearn.result import Result
+from civlearn.result import Findings
 
 
-def main_drivers(result: Result) -> pd.DataFrame:
+def main_drivers(result: Findings) -> pd.DataFrame:
     drivers = result.effect_drivers
     return drivers[np.isfinite(drivers["std_error"]) & (drivers["std_error"] > 0)].head(MOST_LINES)
 
 
-def main_groups(result: Result, column: Name | None = None) -> pd.DataFrame:
+def main_groups(result: Findings, column: Name | None = None) -> pd.DataFrame:
     """The largest groups of a covariate, in their own order. By default, the effect's clearest driver."""
     if column is None:
         grouped, layout = result.parts.groups.get(), result.layout
@@ -31,7 +31,7 @@ def main_groups(result: Result, column: Name | None = None) -> pd.DataFrame:
 
 
 @styled
-def plot_groups(result: Result, column: Name | None = None) -> Figure:
+def plot_groups(result: Findings, column: Name | None = None) -> Figure:
     """The effect in each level or quartile of a covariate; by default, the one with the clearest slope."""
     groups = main_groups(result, column)
     name = groups.index.name
@@ -49,7 +49,7 @@ def plot_groups(result: Result, column: Name | None = None) -> Figure:
 
 
 @styled
-def plot_drivers(result: Result) -> Figure:
+def plot_drivers(result: Findings) -> Figure:
     """How clearly the effect rises or falls with each covariate, holding the others fixed."""
     drivers = main_drivers(result)
     if drivers.empty:
@@ -69,7 +69,7 @@ def plot_drivers(result: Result) -> Figure:
 
 
 @styled
-def plot_dose_response(result: Result) -> Figure:
+def plot_dose_response(result: Findings) -> Figure:
     """The mean outcome if everyone had each dose, from DeepIV."""
     if result.treatment.binary:
         raise InputError("There is no dose-response curve: the treatment has only two values.")
@@ -80,6 +80,6 @@ def plot_dose_response(result: Result) -> Figure:
     return figure
 
 
-def _variation_colour(result: Result) -> str:
+def _variation_colour(result: Findings) -> str:
     """With no column to serve as the instrument, the variation is adjustment's."""
     return BLUE if result.instruments else GREY

@@ -7,14 +7,14 @@ from civlearn.errors import InputError
 from civlearn.report.canvas import BLUE, GREY, ORANGE, panels, percent_ticks, short, styled
 from civlearn.report.forest import forest_height
 from civlearn.report.plots_answer import MOST_LINES, answer_colour
-from civlearn.result import Result
+from civlearn.result import Findings
 
 
 @styled
-def plot_makeup(result: Result) -> Figure:
+def plot_makeup(result: Findings) -> Figure:
     """How much of each column can be recovered from S, from C and from F."""
     representation = result.parts.representation.get()
-    makeup, columns = representation.makeup, representation.layout.columns
+    makeup, columns = representation.composition, representation.layout.columns
     if len(columns) < 2:
         raise InputError("There are no covariates, so S is the named instrument and C and F are empty.")
     # Each part's own leading columns, so that a hundred in C cannot crowd out the few in S.
@@ -37,7 +37,7 @@ def plot_makeup(result: Result) -> Figure:
 
 
 @styled
-def plot_overlap(result: Result) -> Figure:
+def plot_overlap(result: Findings) -> Figure:
     """Fitted propensities among the rows with each value of a two-valued treatment or instrument."""
     measured = result.parts.overlap.get()
     if not measured:
@@ -59,7 +59,7 @@ def plot_overlap(result: Result) -> Figure:
 
 
 @styled
-def plot_loss(result: Result) -> Figure:
+def plot_loss(result: Findings) -> Figure:
     """The DVAE's loss over its training."""
     encoders = result.parts.representation.get().encoders
     if encoders is None:

@@ -11,38 +11,38 @@ from civlearn.errors import InputError
 from civlearn.inference.sensitivity import DirectEffect, OmittedVariable
 from civlearn.report.canvas import BLUE, GREY, ORANGE, panels, percent_ticks, styled
 from civlearn.report.plots_answer import effect_label
-from civlearn.result import Result
+from civlearn.result import Findings
 
 _POINTS = 41
 _NO_INSTRUMENT = "No column serves as an instrument, so only the adjusted estimate can be examined."
 
 
-def instrumented(result: Result) -> OmittedVariable:
+def instrumented(result: Findings) -> OmittedVariable:
     if (found := result.sensitivity.instrumented) is None:
         raise InputError(_NO_INSTRUMENT)
     return found
 
 
-def direct_effect(result: Result) -> DirectEffect:
+def direct_effect(result: Findings) -> DirectEffect:
     if (found := result.sensitivity.direct_effect) is None:
         raise InputError(_NO_INSTRUMENT)
     return found
 
 
 @styled
-def plot_sensitivity(result: Result) -> Figure:
+def plot_sensitivity(result: Findings) -> Figure:
     """The instrumented interval, allowing for an omitted variable of each strength."""
     return _omitted_variable(result, instrumented(result), "instrument", BLUE)
 
 
 @styled
-def plot_adjusted_sensitivity(result: Result) -> Figure:
+def plot_adjusted_sensitivity(result: Findings) -> Figure:
     """The adjusted interval, allowing for an omitted variable of each strength."""
     return _omitted_variable(result, result.sensitivity.adjusted, "treatment", GREY)
 
 
 @styled
-def plot_direct_effect(result: Result) -> Figure:
+def plot_direct_effect(result: Findings) -> Figure:
     """The instrumented interval if the instrument had each direct effect on the outcome."""
     direct = direct_effect(result)
     reach = max(abs(direct.to_explain_away), 2 * np.sqrt(direct.covariance[0, 0]))
@@ -53,7 +53,7 @@ def plot_direct_effect(result: Result) -> Figure:
     return figure
 
 
-def _omitted_variable(result: Result, omitted: OmittedVariable, source: str, colour: str) -> Figure:
+def _omitted_variable(result: Findings, omitted: OmittedVariable, source: str, colour: str) -> Figure:
     tipping = omitted.robustness_value
     strengths = np.linspace(0, min(1.6 * tipping, (1 + tipping) / 2, 0.999) or 0.02, _POINTS)
     figure, (axes,) = panels(2.8)

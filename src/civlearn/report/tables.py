@@ -8,7 +8,7 @@ import pandas as pd
 from civlearn.inference.confidence import ConfidenceSet, hull
 from civlearn.report import wording
 from civlearn.report.markup import latex_table, markdown_table
-from civlearn.result import Result
+from civlearn.result import Findings
 
 HEADER = ("", "Estimate", "Standard error", "95% interval")
 
@@ -21,7 +21,7 @@ class Row:
     pieces: ConfidenceSet
 
 
-def estimates(result: Result) -> dict[str, Row]:
+def estimates(result: Findings) -> dict[str, Row]:
     """An effect that is not identified has no estimate: the adjusted one appears only under its own name."""
     effect = Row(
         f"Effect ({wording.VERDICTS[result.verdict]})",
@@ -31,7 +31,7 @@ def estimates(result: Result) -> dict[str, Row]:
     )
     others = {"adjusted": result.adjusted, "raw": result.raw}
     return {"effect": effect} | {
-        name: Row(name.capitalize(), one.estimate, one.std_error, (one.interval,))
+        name: Row(name.capitalize(), one.estimate, one.std_error, ConfidenceSet([one.interval]))
         for name, one in others.items()
     }
 
@@ -44,24 +44,24 @@ def p_value(value: float | None) -> str:
     return "" if value is None else "below 0.001" if value < 0.001 else f"{value:.2g}"
 
 
-def cells(result: Result) -> list[tuple[str, ...]]:
+def cells(result: Findings) -> list[tuple[str, ...]]:
     return [
         (row.label, cell(row.estimate), cell(row.std_error), ", or ".join(map(wording.interval, row.pieces)))
         for row in estimates(result).values()
     ]
 
 
-def title(result: Result) -> str:
+def title(result: Findings) -> str:
     return f"Effect of {result.treatment.name} on {result.outcome.name}"
 
 
-def rows_used(result: Result) -> str:
+def rows_used(result: Findings) -> str:
     clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
     count = len(result.covariates)
     return f"{result.rows:,} rows{clusters}, {count:,} covariate{'s' * (count != 1)}"
 
 
-def to_frame(result: Result) -> pd.DataFrame:
+def to_frame(result: Findings) -> pd.DataFrame:
     rows = estimates(result)
     table = pd.DataFrame(
         [(row.estimate, row.std_error, *hull(*row.pieces), row.pieces) for row in rows.values()],
@@ -71,15 +71,15 @@ def to_frame(result: Result) -> pd.DataFrame:
     return table.assign(verdict=[result.verdict, None, None])
 
 
-def to_markdown(result: Result) -> str:
+def to_markdown(result: Findings) -> str:
     return markdown_table(title(result), HEADER, cells(result), _notes(result))
 
 
-def to_latex(result: Result) -> str:
+def to_latex(result: Findings) -> str:
     return latex_table(title(result), HEADER, cells(result), _notes(result))
 
 
-def _notes(result: Result) -> list[str]:
+def _notes(result: Findings) -> list[str]:
     return [
         f"Changes are {wording.units(result)}. Data: {rows_used(result)}.",
         f"Verdict: {wording.VERDICTS[result.verdict]}. {result.reason}",

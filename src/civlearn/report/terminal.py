@@ -5,7 +5,7 @@ import textwrap
 from civlearn.errors import printable
 from civlearn.report import wording
 from civlearn.report.tables import rows_used, title
-from civlearn.result import Result
+from civlearn.result import Findings
 
 _WIDTH = 100
 _LABEL = 13
@@ -13,7 +13,7 @@ _CANDIDATES = 3
 _NOTES = 4
 
 
-def summary(result: Result) -> str:
+def summary(result: Findings) -> str:
     effect = f"{wording.number(result.estimate)} {wording.units(result)}"
     if result.is_adjusted:
         effect += ". This is the adjusted estimate: it is right only if nothing is hidden."
@@ -43,7 +43,7 @@ def summary(result: Result) -> str:
     return "\n".join(lines)
 
 
-def _candidates(result: Result) -> list[str]:
+def _candidates(result: Findings) -> list[str]:
     if (step := wording.next_step(result)) is None:
         return []
     return [

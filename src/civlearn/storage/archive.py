@@ -1,64 +1,33 @@
-"""Saved models: one zip of JSON and NumPy arrays. Loading builds only the records listed here."""
+"""Saved models: one zip of JSON and NumPy arrays. Loading builds only the records in the schema."""
 
 import json
 import math
 import zipfile
 import zlib
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from civlearn.deferred import Deferred
-from civlearn.design.layout import Feature, Layout
-from civlearn.design.targets import Target
-from civlearn.effects.by_row import ConditionalEffects
-from civlearn.effects.conditional import EffectBasis, Variation
-from civlearn.effects.groups import Groups
-from civlearn.effects.representation import Representation
-from civlearn.effects.response import Structural
 from civlearn.errors import InputError
-from civlearn.inference.checks import Diagnostic, Overlap
-from civlearn.inference.second_stage import Estimate
-from civlearn.inference.sensitivity import DirectEffect, OmittedVariable, Sensitivity
-from civlearn.neural.fitted import Encoders, Response
-from civlearn.neural.network import Network
-from civlearn.nuisance.basis import Shapes
-from civlearn.nuisance.sieve import Sieve
 from civlearn.output import PathLike, atomic_path
-from civlearn.result import Call, EvidenceCurve, Parts, Result
-from civlearn.strategies.search.candidates import Candidates
-from civlearn.strategies.search.verdict import Explanation
+from civlearn.result import Findings
+from civlearn.storage.schema import RECORDS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MANIFEST = "model.json"
 _MAX_BYTES = 4 * 2**30  # unpacked; several times the model of the widest table allowed
 
-# The names of these records and of their fields are the file format: changing one needs a new
-# FORMAT_VERSION and a migration.
-_RECORDS: dict[str, Any] = {
-    record.__name__: record
-    for record in (
-        *(Result, Call, EvidenceCurve, Parts, Estimate, Explanation, Diagnostic, Target, Layout, Feature),
-        *(Candidates, ConditionalEffects, Variation, EffectBasis, Shapes, Groups, Overlap),
-        *(
-            Sensitivity,
-            OmittedVariable,
-            DirectEffect,
-            Representation,
-            Sieve,
-            Structural,
-            Encoders,
-            Response,
-            Network,
-        ),
-    )
+_BY_NAME = {
+    1: {record.version_1: record for record in RECORDS},
+    2: {record.name: record for record in RECORDS},
 }
 
 
-def save(result: Result, path: PathLike) -> None:
+def save(result: Findings, path: PathLike) -> None:
     arrays: list[np.ndarray] = []
     manifest = {"format": "civlearn", "version": FORMAT_VERSION, "result": _pack(result, arrays)}
     with (
@@ -71,7 +40,7 @@ def save(result: Result, path: PathLike) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def load(path: PathLike) -> Result:
+def load(path: PathLike) -> Findings:
     """Open a model written by `Result.save`. No code in the file is ever run."""
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as file:
@@ -85,8 +54,8 @@ def load(path: PathLike) -> Result:
                     f"{path} has format version {manifest['version']}, and this civlearn reads up to "
                     f"{FORMAT_VERSION}. Upgrade civlearn."
                 )
-            result = _unpack(manifest["result"], file)
-            if not isinstance(result, Result):
+            result = _unpack(manifest["result"], file, manifest["version"])
+            if not isinstance(result, Findings):
                 raise ValueError("it holds no result")
             return result
     except InputError:
@@ -100,6 +69,7 @@ def load(path: PathLike) -> Result:
         EOFError,
         LookupError,
         TypeError,
+        AttributeError,
         ValueError,
         RuntimeError,
     ) as error:
@@ -111,8 +81,9 @@ def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, Deferred):
         return {"part": _pack(value.get(), arrays)}
     if is_dataclass(value):
-        saved = (field.name for field in fields(value) if field.metadata.get("saved", True))
-        return {type(value).__name__: {name: _pack(getattr(value, name), arrays) for name in saved}}
+        (record,) = (record for record in RECORDS if isinstance(value, record.kind))
+        stored = {name: _pack(getattr(value, held), arrays) for name, held in record.attributes.items()}
+        return {record.name: stored}
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"array": len(arrays) - 1}
@@ -124,18 +95,22 @@ def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
     return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _unpack(value: Any, file: zipfile.ZipFile) -> Any:
+def _unpack(value: Any, file: zipfile.ZipFile, version: int) -> Any:
     if isinstance(value, list):
-        return tuple(_unpack(item, file) for item in value)
+        return tuple(_unpack(item, file, version) for item in value)
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
     if kind == "part":
-        return Deferred.of(_unpack(content, file))
+        return Deferred.of(_unpack(content, file, version))
     if kind == "float":
         return float(content)
     if kind == "array":
         with file.open(f"{content}.npy") as member:
             return np.lib.format.read_array(member, allow_pickle=False)
-    items = {key: _unpack(item, file) for key, item in dict(content).items()}
-    return items if kind == "mapping" else _RECORDS[kind](**items)
+    items = {key: _unpack(item, file, version) for key, item in dict(content).items()}
+    if kind == "mapping":
+        return items
+    record = _BY_NAME[version][kind]
+    items = record.upgrade(items) if version == 1 else items
+    return record.kind(**{record.attributes[name]: item for name, item in items.items()})

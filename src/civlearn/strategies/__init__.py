@@ -1,1 +1,1 @@
-""""""
+"""The ways to identify an effect. Each turns a design into an answer; `registry` lists them."""

@@ -1,91 +1,99 @@
-"""What every kind of analysis starts from, and what it hands back."""
+"""What a strategy hands back: an assumption, an estimate and the evidence, in the table's own units."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from civlearn.deferred import Deferred
-from civlearn.design.sample import Sample
-from civlearn.effects.conditional import Variation, fit_variation, for_everyone
+from civlearn import phrases
+from civlearn.arrays import Floats, Interval
+from civlearn.effects.average import Fit
 from civlearn.effects.representation import Representation
 from civlearn.effects.response import Structural
-from civlearn.effects.scores import Scores
-from civlearn.inference.checks import Diagnostic, extreme_share
-from civlearn.inference.confidence import ConfidenceSet
-from civlearn.inference.second_stage import SecondStage, second_stage
-from civlearn.neural.settings import DeepIVSettings, NetworkSettings
-from civlearn.nuisance.controls import Controls
-from civlearn.strategies.search.posterior import Posterior
-from civlearn.strategies.search.search import Search
-from civlearn.strategies.search.verdict import Explanation
-
-_MOST_EXTREME = 0.15
+from civlearn.inference.checks import Diagnostic
+from civlearn.inference.confidence import ConfidenceSet, Estimate
+from civlearn.section import Section
 
 
-@dataclass(frozen=True)
-class Plan:
-    sample: Sample
-    method: str
-    seed: int
-    candidates: tuple[str, ...]
-    learner: Any
-    network: NetworkSettings
-    deepiv: DeepIVSettings
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """One account of the data: these things do not reach the outcome, and then this is the effect."""
 
-    def controls(self, excluded: Any = None) -> Controls:
-        return Controls(self.sample, self.seed, self.method == "linear", self.learner, excluded)
+    effect: float
+    interval: Interval  # if this account is the right one
+    probability: float
+    columns: tuple[str, ...]
+    bends: tuple[str, ...]  # curvature of the treatment that the outcome lacks
 
+    @property
+    def sources(self) -> str:
+        return phrases.names((*self.columns, *self.bends)) or "no column in particular"
 
-@dataclass(frozen=True)
-class Fit:
-    """A second stage with the controls behind it."""
-
-    controls: Controls
-    plain: SecondStage
-    average: SecondStage  # `plain`, or that reweighted to count every row alike
-    variation: Deferred[Variation]
-    for_everyone: bool
+    def __repr__(self) -> str:
+        figures = f"{phrases.number(self.effect)} ({phrases.interval(self.interval)})"
+        return f"{figures}, chance {self.probability:.0%}: {self.sources}"
 
 
-def fit_scores(scores: Scores, controls: Controls, *, reweight: bool) -> Fit:
-    plain = second_stage(scores, controls.sample.rows)
-    variation = Deferred(lambda: fit_variation(plain, controls))
-    # Where many rows could never have had the other value, an average over all of them is guesswork.
-    apart = scores.propensity is not None and extreme_share(scores.propensity) > _MOST_EXTREME
-    if scores.doubly_robust or controls.linear or apart or not reweight:
-        return Fit(controls, plain, plain, variation, scores.doubly_robust)
-    averaged = for_everyone(plain, variation.get(), controls)
-    return Fit(controls, plain, averaged or plain, variation, averaged is not None)
+@dataclass(frozen=True, repr=False)
+class EvidenceCurve:
+    """The search's posterior density over the effect. It integrates to 1 - unidentified."""
+
+    effects: Floats
+    density: Floats
+    unidentified: float
+
+    def __repr__(self) -> str:
+        return f"EvidenceCurve({len(self.effects)} effects, unidentified={self.unidentified:.3g})"
 
 
-def adjusted_estimand(adjusted: Fit) -> str:
-    if adjusted.for_everyone:
-        return "Everyone's: the average over all rows."
-    return "An average that gives most weight to the kinds of rows in which the treatment varies most."
-
-
-def instrumented_estimand(fit: Fit | None) -> str:
-    if fit is None or fit.for_everyone:
-        return "Everyone's, if the effect varies only with the covariates; otherwise mostly the compliers'."
-    return "The compliers': an average over those whose treatment the instrument moves, by how much it does."
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answer:
-    """In standardised units."""
+    """A row of `Result.answers` needs only the first five fields. The rest serve the headline."""
 
-    verdict: str
-    reason: str
+    key: str
+    estimate: float  # NaN for a range
+    confidence_set: Callable[[float], ConfidenceSet]  # at a level
     assumption: str
-    estimand: str
-    estimate: float
-    confidence_set: ConfidenceSet
-    std_error: float | None
-    instruments: tuple[str, ...]
-    instrumented: Fit | None  # None when no column, named or found, serves as an instrument
-    checks: dict[str, Diagnostic]
-    representation: Deferred[Representation]
-    structural: Structural | None = None
+    evidence: str  # what the data say about it; for the headline, the verdict's reason
+
+    std_error: float | None = None
+    p_value: float | None = None  # for no effect, by the test that the confidence set inverts
+    verdict: str = "not_identified"
+    estimand: str = ""
     is_adjusted: bool = False
-    search: Search | None = None
-    posterior: Posterior | None = None
+    instruments: tuple[str, ...] = ()  # the columns that the answer rests on
+    instrument_source: str = "none"  # the same in words, such as "nearc4 (named)"
+    first_stage: Estimate | None = None
+    reduced_form: Estimate | None = None
+    classical_set: ConfidenceSet | None = None
+    fit: Fit | None = None  # with those columns as instruments; without it, effects vary as adjustment's do
+    checks: Mapping[str, Diagnostic] = field(default_factory=dict)
+    sections: Callable[[], tuple[Section, ...]] = tuple  # its own part of the report
+    representation: Callable[[], Representation] | None = None  # by default, a linear one
+    structural: Structural | None = None
     explanations: tuple[Explanation, ...] = ()
+    curve: EvidenceCurve | None = None
+    validity: Mapping[str, float] | None = None  # each column's chance of being a valid instrument
+
+
+def unbounded(_level: float) -> ConfidenceSet:
+    return ConfidenceSet([(-math.inf, math.inf)])
+
+
+def with_structural(answer: Answer, structural: Structural | None, unit: float) -> Answer:
+    """DeepIV has no interval of its own. It gets the orthogonal one, mirrored about its estimate."""
+    if structural is None:
+        return answer
+    estimate = structural.average * unit
+
+    def mirrored(level: float) -> ConfidenceSet:
+        low, high = answer.confidence_set(level).hull
+        return ConfidenceSet([(min(low, 2 * estimate - high), max(high, 2 * estimate - low))])
+
+    return replace(
+        answer,
+        estimate=estimate,
+        confidence_set=mirrored,
+        std_error=None,
+        p_value=None,
+        structural=structural,
+    )

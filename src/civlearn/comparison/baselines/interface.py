@@ -7,8 +7,9 @@ import numpy as np
 
 from civlearn.arrays import Floats, Interval, Ints
 from civlearn.comparison.problem import Fit, NotApplicable, Problem
+from civlearn.design.design import Sample
+from civlearn.design.prepare import prepare
 from civlearn.design.roles import assign_roles
-from civlearn.design.sample import Sample, prepare
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from civlearn.arrays import Floats, Ints
-from civlearn.design.sample import Sample
+from civlearn.design.design import Sample
 from civlearn.inference.amplitude import AMPLITUDES, amplitude_chances
 from civlearn.inference.least_squares import least_squares, partial, residual, solve
 from civlearn.strategies.search.structure import Structure

@@ -7,8 +7,9 @@ import numpy as np
 
 from civlearn.arrays import Floats, Ints
 from civlearn.effects.representation import encode_networks
-from civlearn.effects.scores import Scores, residual_scores
+from civlearn.effects.scores import residual_scores
 from civlearn.inference.least_squares import solve, with_intercept
+from civlearn.inference.second_stage import Scores
 from civlearn.neural.fitted import Encoders
 from civlearn.nuisance.controls import Controls
 from civlearn.nuisance.cross_fitting import Request, cross_fit

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.sample import Sample
+from civlearn.design.design import Sample
 from civlearn.inference.reduced_form import reduced_form
 from civlearn.nuisance.selection import TermFinder
 from civlearn.strategies.search.curvature import Curvature, find_curvature
@@ -40,11 +40,11 @@ def search(sample: Sample, head: Sample, finder: TermFinder, candidates: tuple[s
     structure = find_structure(head, finder)
     curvature = find_curvature(head, structure) if sample.treatment.binary and not candidates else None
 
-    def features(block: slice) -> Floats:
-        values = structure.features(sample.x[block])
-        return values if curvature is None else np.c_[values, curvature.instrument(sample.x[block], values)]
+    def features(block: Sample) -> Floats:
+        values = structure.features(block.x)
+        return values if curvature is None else np.c_[values, curvature.instrument(block.x, values)]
 
-    form = reduced_form(features, sample.y, sample.w, sample.rows, controls=1)
+    form = reduced_form(sample, features, controls=1)
     (yy, yw), (_, ww) = form.noise
     scale = Scale(adjusted=float(yw / ww), spread=float(np.sqrt(max(yy / ww - (yw / ww) ** 2, 1e-12))))
     court, columns = Court(form, sample.rows.count), sample.covariates.columns

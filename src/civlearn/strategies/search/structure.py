@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from civlearn.arrays import Floats
-from civlearn.design.sample import Sample
+from civlearn.design.design import Sample
 from civlearn.inference.least_squares import least_squares, logistic, with_intercept
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.selection import TermFinder

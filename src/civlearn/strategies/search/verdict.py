@@ -7,6 +7,7 @@ import numpy as np
 
 from civlearn.arrays import Interval
 from civlearn.inference.confidence import scaled
+from civlearn.strategies.answer import Explanation
 from civlearn.strategies.search.evidence import implied_error
 from civlearn.strategies.search.posterior import Posterior
 from civlearn.strategies.search.search import Search
@@ -19,17 +20,6 @@ _TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong
 _WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
 _CLEAR_CONFOUNDING = 2.8  # standard errors from the adjusted estimate
 _PLAINLY_INVALID = 4.5  # standard errors
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """One account of the data: these things do not reach the outcome, and then this is the effect."""
-
-    effect: float
-    interval: Interval  # if this account is the right one
-    probability: float
-    columns: tuple[str, ...]
-    bends: tuple[str, ...]  # nonlinear terms of the treatment that the outcome lacks
 
 
 @dataclass(frozen=True)

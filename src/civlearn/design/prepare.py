@@ -1,56 +1,29 @@
 """From a table and its roles to checked arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Flags, Floats
 from civlearn.design import redundancy
+from civlearn.design.design import MIN_CLUSTERS, MIN_ROWS, Sample
+from civlearn.design.fixed_effects import FixedEffects, compact, singletons
 from civlearn.design.layout import MAX_WIDTH, Layout, by_frequency, describe
 from civlearn.design.roles import Roles
 from civlearn.design.rows import Rows
-from civlearn.design.targets import MIN_ARM, Target, encode_target
+from civlearn.design.targets import MIN_ARM, encode_target
 from civlearn.errors import InputError
 from civlearn.io.values import Values, parse
 
-MIN_ROWS = 30
-MIN_CLUSTERS = 5
 _LEAST_EFFECTIVE_ROWS = 10
 _CHECKED_ROWS = 4_000
 
 
-@dataclass(frozen=True)
-class Sample:
-    x: Floats  # covariates
-    z: Floats  # named instruments
-    w: Floats
-    y: Floats
-    rows: Rows
-    covariates: Layout
-    instruments: Layout
-    treatment: Target
-    outcome: Target
-    notes: tuple[str, ...]
-
-    @property
-    def unit(self) -> float:
-        """Multiplies an effect of `w` on `y` into the table's own units."""
-        return self.outcome.scale / self.treatment.scale
-
-    @property
-    def all_columns(self) -> Layout:
-        """The layout of `x` and `z` side by side."""
-        names = (*self.covariates.source_columns, *self.instruments.columns)
-        return Layout((*self.covariates.features, *self.instruments.features), self.covariates.levels, names)
-
-    def subset(self, limit: int) -> "Sample":
-        index, rows = self.rows.subset(limit)
-        return replace(self, x=self.x[index], z=self.z[index], w=self.w[index], y=self.y[index], rows=rows)
-
-
-def prepare(frame: pd.DataFrame, roles: Roles, treated: str | None = None) -> Sample:
+def prepare(
+    frame: pd.DataFrame, roles: Roles, treated: str | None = None, event: str | None = None
+) -> Sample:
     if roles.treatment in roles.categorical or roles.outcome in roles.categorical:
         roles = replace(roles, categorical=tuple({*roles.categorical} - {roles.treatment, roles.outcome}))
     used = [roles.treatment, roles.outcome, *roles.instruments, *roles.covariates]
@@ -59,7 +32,7 @@ def prepare(frame: pd.DataFrame, roles: Roles, treated: str | None = None) -> Sa
     index, rows = _usable_rows(frame, roles, values, notes)
     values = {name: replace(column, numbers=column.numbers[index]) for name, column in values.items()}
     treatment, w = encode_target(values.pop(roles.treatment), roles.treatment, "treatment", treated)
-    outcome, y = encode_target(values.pop(roles.outcome), roles.outcome, "outcome")
+    outcome, y = encode_target(values.pop(roles.outcome), roles.outcome, "outcome", event)
     for target in (treatment, outcome):
         if target.levels and not target.binary:
             notes.append(f"The levels of {target.name!r} are scored 0, 1, 2, ... in their order.")
@@ -76,7 +49,14 @@ def prepare(frame: pd.DataFrame, roles: Roles, treated: str | None = None) -> Sa
     if not keep.all():
         matrix = np.asfortranarray(matrix[:, keep])
     width = int((keep & ~named).sum())
+    table_rows = np.arange(len(frame))[index]
     return Sample(
+        v=np.empty((rows.count, 0)),
+        endogenous=layout.keeping(np.zeros_like(keep)),
+        numbers=compact(table_rows),
+        table_rows=table_rows,
+        clusters=roles.clusters,
+        absorbed=roles.absorb,
         x=matrix[:, :width],
         z=matrix[:, width:],
         w=w,
@@ -116,10 +96,17 @@ def _usable_rows(
         if parsed.is_category or (weights < 0).any():
             raise InputError(f"The weights {roles.weights!r} must be numbers, and none may be negative.")
         faults[f"with zero or missing {roles.weights!r}"] = ~(weights > 0)
-    if roles.cluster is not None:
-        labels = frame[roles.cluster]
+    if roles.clusters:
+        labels = frame[roles.clusters[0]]
         cluster = parse(labels, as_category=labels.dtype.kind != "f").numbers
-        faults[f"missing {roles.cluster!r}"] = np.isnan(cluster)
+        faults[f"missing {roles.clusters[0]!r}"] = np.isnan(cluster)
+
+    groups = [parse(frame[name], as_category=True).numbers for name in roles.absorb]
+    faults |= {f"missing {name!r}": np.isnan(group) for name, group in zip(roles.absorb, groups, strict=True)}
+    if groups:
+        complete = ~np.logical_or.reduce(list(faults.values()))
+        faults["alone in a fixed effect"] = alone = np.zeros(len(frame), dtype=bool)
+        alone[complete] = singletons([group[complete].astype(int) for group in groups])
 
     usable = np.ones(len(frame), dtype=bool)
     dropped = []
@@ -141,7 +128,7 @@ def _usable_rows(
         index, codes = np.flatnonzero(usable)[order], codes[order]
         if codes[-1] + 1 < MIN_CLUSTERS:
             raise InputError(
-                f"Too few clusters: {roles.cluster!r} has {codes[-1] + 1}, and {MIN_CLUSTERS} are needed."
+                f"Too few clusters: {roles.clusters[0]!r} has {codes[-1] + 1}, and {MIN_CLUSTERS} are needed."
             )
     if weights is not None:
         weights = weights[index] / weights[index].max()
@@ -150,7 +137,10 @@ def _usable_rows(
             raise InputError(
                 f"The weights {roles.weights!r} are so uneven that they amount to {effective:.1f} rows."
             )
-    return index, Rows(count, weights, codes)
+    levels = tuple(compact(group[index].astype(int)) for group in groups)
+    return index, Rows(
+        count, weights, codes, None, FixedEffects(roles.absorb, levels, weights) if groups else None
+    )
 
 
 def _layout(values: Mapping[str, Values], roles: Roles, w: Floats, y: Floats, notes: list[str]) -> Layout:

@@ -1,0 +1,192 @@
+"""A study as numbers: the columns' layouts, and sums over rows that may or may not be in memory.
+
+Shapes are chosen on `subset`, which is always in memory. Whatever needs every row is a function of a block
+of rows, passed to `total`, `gram` and the like, so the same estimator serves both kinds of table.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from civlearn.arrays import Floats, Ints
+from civlearn.design.layout import Layout
+from civlearn.design.rows import Rows, correction, fold_of
+from civlearn.design.targets import Target
+from civlearn.io.values import Values
+
+MIN_ROWS = 30
+MIN_CLUSTERS = 5
+
+RowFunction = Callable[["Sample"], Floats]  # of a block of rows; it gives a value, or several, for each
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Design(ABC):
+    covariates: Layout
+    instruments: Layout  # named ones, or the treatment's proxies
+    endogenous: Layout  # other treatments, or the outcome's proxies
+    treatment: Target
+    outcome: Target
+    notes: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()  # the columns, with the one that has fewer clusters first
+    absorbed: tuple[str, ...] = ()  # the columns that are fixed effects
+
+    @property
+    def unit(self) -> float:
+        """Multiplies an effect of `w` on `y` into the table's own units."""
+        return self.outcome.scale / self.treatment.scale
+
+    @property
+    def all_columns(self) -> Layout:
+        """The layout of `x` and `z` side by side."""
+        names = (*self.covariates.source_columns, *self.instruments.columns)
+        features = (*self.covariates.features, *self.instruments.features)
+        return replace(self.covariates, features=features, source_columns=names)
+
+    @property
+    @abstractmethod
+    def count(self) -> int:
+        """Of rows."""
+
+    @property
+    @abstractmethod
+    def units(self) -> int:
+        """The number of independent draws: clusters if there are any, else rows."""
+
+    @abstractmethod
+    def total(self, function: RowFunction) -> Floats:
+        """The sum of `function` over the blocks. It must do its own weighting and summing within one."""
+
+    @abstractmethod
+    def cluster_totals(self, function: RowFunction) -> Floats:
+        """`function` gives a row for each cluster in its block; these are summed for each of all clusters."""
+
+    @abstractmethod
+    def score_covariance(self, scores: RowFunction) -> Floats:
+        """The covariance of a weighted sum of mean-zero scores, robust to unequal noise and clusters."""
+
+    @abstractmethod
+    def subset(self, limit: int) -> "Sample":
+        """At most `limit` rows, the same ones on every call."""
+
+    @abstractmethod
+    def cached(self, function: RowFunction) -> RowFunction:
+        """The same function, worked out only once if the rows are in memory."""
+
+    @abstractmethod
+    def in_memory(self, purpose: str) -> "Sample":
+        """All the rows at once; or an `InputError` that says that `purpose` needs them."""
+
+    def within(self, function: RowFunction) -> RowFunction:
+        """`function` less the fixed effects, if there are any."""
+        return function
+
+    def spent(self, parameters: int) -> int:
+        """`parameters`, and the fixed effects that a covariance must pay for."""
+        return parameters
+
+    def gram(self, features: RowFunction) -> Floats:
+        """The weighted sum of each row's outer product."""
+
+        def outer(block: Sample) -> Floats:
+            values = block.rows.weigh(features(block), power=0.5)
+            return values.T @ values
+
+        return self.total(outer)
+
+    def mean(self, function: RowFunction) -> Floats:
+        return self.total(lambda block: block.rows.weigh(function(block)).sum(axis=0)) / self.count
+
+    def correction(self, parameters: int) -> float:
+        """The small-sample factor on a robust covariance: HC1, or CR1 with clusters."""
+        return correction(self.count, self.units, self.spent(parameters))
+
+    def dof(self, parameters: int) -> int:
+        """Degrees of freedom for critical values."""
+        return self.units - 1 if self.clusters else self.count - self.spent(parameters)
+
+    def folds(self, count: int, seed: int) -> RowFunction:
+        """Each row's fold, the same in any block or subset. A cluster is never split."""
+        units = self.units
+        return lambda block: fold_of(
+            block.numbers if block.rows.cluster is None else block.rows.cluster, units, count, seed
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample(Design):
+    """Rows in memory: a whole table, a subset of one, or a block of a sum. Features are standardised."""
+
+    x: Floats  # covariates
+    z: Floats  # instruments
+    v: Floats  # endogenous columns
+    w: Floats
+    y: Floats
+    rows: Rows
+    numbers: Ints  # each row's place among the usable rows, in the table's own order
+    position: slice | Ints | None = None  # of these rows in the whole table's arrays; None for the whole
+    table_rows: Ints | None = None  # of the whole table: where each row is in the analyst's frame
+    groupings: dict[str, Values] = field(default_factory=dict)  # likewise: its clusters and fixed effects
+
+    @property
+    def count(self) -> int:
+        return self.rows.count
+
+    @property
+    def units(self) -> int:
+        return self.rows.units
+
+    def total(self, function: RowFunction) -> Floats:
+        return np.asarray(sum(function(self.at(block)) for block in self.rows.blocks()))
+
+    def cluster_totals(self, function: RowFunction) -> Floats:
+        return np.concatenate([function(self.at(block)) for block in self.rows.blocks()])
+
+    def score_covariance(self, scores: RowFunction) -> Floats:
+        return self.rows.score_covariance(lambda block: scores(self.at(block)))
+
+    def subset(self, limit: int) -> "Sample":
+        if self.count <= limit:
+            return self
+        # A subset of a subset counts its own rows.
+        return self.at(*self.rows.subset(limit, self.numbers if self.position is None else None))
+
+    def cached(self, function: RowFunction) -> RowFunction:
+        return self.lookup(self.values(function))
+
+    def in_memory(self, purpose: str) -> "Sample":
+        return self
+
+    def within(self, function: RowFunction) -> RowFunction:
+        if self.rows.fixed_effects is None:
+            return function
+        return self.lookup(self.rows.within(self.values(function)))
+
+    def spent(self, parameters: int) -> int:
+        return parameters + self.rows.absorbed
+
+    def values(self, function: RowFunction) -> Floats:
+        """`function` of every row."""
+        return self.rows.map(lambda block: function(self.at(block)))
+
+    def lookup(self, values: Floats) -> RowFunction:
+        """An array with a value for each of these rows, as a function of any block of them."""
+        if self.position is None:
+            return lambda block: values if block.position is None else values[block.position]
+        places = self._places(slice(None))
+        return lambda block: values[np.searchsorted(places, block._places(slice(None)))]
+
+    def at(self, index: slice | Ints, rows: Rows | None = None) -> "Sample":
+        arrays = {name: getattr(self, name)[index] for name in ("x", "z", "v", "w", "y", "numbers")}
+        position = index if self.position is None else self._places(index)
+        return replace(
+            self, **arrays, rows=rows or self.rows.at(index), position=position, table_rows=None, groupings={}
+        )
+
+    def _places(self, index: slice | Ints) -> Ints:
+        if isinstance(self.position, np.ndarray):
+            return self.position[index]
+        start = 0 if self.position is None else self.position.start or 0
+        return np.arange(start, start + self.count)[index]

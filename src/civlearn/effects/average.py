@@ -1,0 +1,45 @@
+"""From scores to an average effect, and whose effect that is."""
+
+from dataclasses import dataclass
+
+from civlearn.deferred import Deferred
+from civlearn.effects.conditional import Variation, average_over_rows, fit_variation
+from civlearn.inference.checks import extreme_share
+from civlearn.inference.second_stage import Scores, SecondStage, second_stage
+from civlearn.nuisance.controls import Controls
+
+_MOST_EXTREME = 0.15
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A second stage with the controls behind it."""
+
+    controls: Controls
+    plain: SecondStage
+    average: SecondStage  # `plain`, or that reweighted to count every row alike
+    variation: Deferred[Variation]
+    equally_weighted: bool
+
+
+def fit_scores(scores: Scores, controls: Controls, *, reweight: bool) -> Fit:
+    plain = second_stage(scores, controls.sample.rows)
+    variation = Deferred(lambda: fit_variation(plain, controls))
+    # Where many rows could never have had the other value, an average over all of them is guesswork.
+    apart = scores.propensity is not None and extreme_share(scores.propensity) > _MOST_EXTREME
+    if scores.doubly_robust or controls.linear or apart or not reweight:
+        return Fit(controls, plain, plain, variation, scores.doubly_robust)
+    averaged = average_over_rows(plain, variation.get(), controls)
+    return Fit(controls, plain, averaged or plain, variation, averaged is not None)
+
+
+def adjusted_estimand(adjusted: Fit) -> str:
+    if adjusted.equally_weighted:
+        return "Everyone's: the average over all rows."
+    return "An average that gives most weight to the kinds of rows in which the treatment varies most."
+
+
+def instrumented_estimand(fit: Fit | None) -> str:
+    if fit is None or fit.equally_weighted:
+        return "Everyone's, if the effect varies only with the covariates; otherwise mostly the compliers'."
+    return "The compliers': an average over those whose treatment the instrument moves, by how much it does."

@@ -1,0 +1,11 @@
+"""How columns were encoded."""
+
+from civlearn.design.layout import Feature, Layout
+from civlearn.design.targets import Target
+from civlearn.storage.schema.record import Record
+
+RECORDS = (
+    Record("target", Target, "name center scale levels binary", "Target"),
+    Record("layout", Layout, "features levels source_columns", "Layout"),
+    Record("feature", Feature, "column kind center scale level step", "Feature"),
+)

@@ -1,0 +1,65 @@
+"""One design and its options, with the work that several strategies share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from civlearn.arrays import Flags
+from civlearn.design.design import Design
+from civlearn.effects.average import Fit, fit_scores
+from civlearn.effects.scores import adjustment_scores
+from civlearn.nuisance.controls import Controls
+from civlearn.options import Options
+from civlearn.strategies.answer import Answer
+from civlearn.strategies.audit import Audit, audit
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    design: Design
+    options: Options
+    _done: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def named(self) -> bool:
+        """Whether the analyst has said which columns identify the effect."""
+        return bool(self.design.instruments.features)
+
+    def shared(self, work: Callable[["Analysis"], T]) -> T:
+        """`work` of this analysis, done once however many strategies ask."""
+        if work not in self._done:
+            self._done[work] = work(self)
+        return self._done[work]
+
+    def controls(self, excluded: Flags | None = None) -> Controls:
+        """For all the covariates, or all but some features."""
+        key = () if excluded is None else tuple(np.flatnonzero(excluded).tolist())
+        if key not in self._done:
+            options, linear = self.options, self.options.method.linear_controls
+            self._done[key] = Controls(
+                self.design, options.seed, linear, options.learner, excluded if key else None
+            )
+        return self._done[key]
+
+    @cached_property
+    def audit(self) -> Audit:
+        return audit(self.design, self.options)
+
+    @cached_property
+    def adjusted(self) -> Fit:
+        """If nothing is hidden. Adjusting for an instrument adds bias, so suggested ones are left out."""
+        suggested = () if self.named else self.audit.suggested
+        controls = self.controls(np.array([f.column in suggested for f in self.design.covariates.features]))
+        return fit_scores(adjustment_scores(controls), controls, reweight=True)
+
+
+@dataclass(frozen=True)
+class Strategy:
+    answer: Callable[[Analysis], Answer | None]  # None if it does not apply
+    leads: Callable[[Analysis], bool] = lambda _analysis: False  # whether it is the headline
+    listed: bool = True  # a row of `Result.answers`, even when another leads
