@@ -44,6 +44,15 @@ SAME_TABLE = {
     "title with a year": "Wages, 1976\n" + PLAIN,
     "padded title": "Wages,,\n,,\n" + PLAIN,
     "units": PLAIN.replace("city\n", "city\ncents,years,\n"),
+    "dashes as units": PLAIN.replace("city\n", "city\n-,-,-\n"),
+    "a rule under the names": PLAIN.replace("city\n", "city\n----,----,----\n"),
+    "one unit": PLAIN.replace("city\n", "city\n(cents),,\n"),
+    "units and NA": PLAIN.replace("city\n", "city\ncents,years,NA\n"),
+    "questions that repeat a name": PLAIN.replace("city\n", 'city\n"Your wage,\nin cents?",educ,Where?\n'),
+    "Qualtrics": PLAIN.replace(
+        "city\n", "city\nWage?,2020,Where?\n" + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"
+    ),
+    "aligned with spaces": '  wage educ city \n1200.5   12 Zürich\n -3.25   16 None\n    NA    9 "New York"  \n',
     "remark below": PLAIN + "\nSource: the census\n",
     "blank rows": PLAIN.replace("None\n", "None\n\n,,\n   \n") + ",,\n",
     "stray spaces": PLAIN.replace(",", " , "),
@@ -173,6 +182,32 @@ def test_names_are_stripped_and_unique(read_text):
 def test_row_names_from_write_table_get_a_column(read_text):
     frame = read_text('"a"\t"b"\n"1"\t5\t6\n"2"\t7\t8\n')
     assert frame.to_dict("list") == {"Unnamed: 0": [1, 2], "a": [5, 7], "b": [6, 8]}
+
+
+@pytest.mark.parametrize("delimiter", ",; \t")
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_write_table_with_any_separator(read_text, delimiter, quote):
+    text = "'a','b'\n'1',5.5,6\n'2',7.5,8\n".replace(",", delimiter).replace("'", quote)
+    assert read_text(text).to_dict("list") == {"Unnamed: 0": [1, 2], "a": [5.5, 7.5], "b": [6, 8]}
+
+
+@pytest.mark.parametrize("delimiter", ";\t|")
+@pytest.mark.parametrize("name", ["place", "city, state", "city, county, state"])
+def test_commas_in_cells_do_not_split_them(read_text, delimiter, name):
+    rows = [[name, "wage"], ["Kent, Portage, Ohio", "1"], ["Ames, Story, Iowa", "2"]]
+    frame = read_text("\n".join(map(delimiter.join, rows)))
+    assert frame.to_dict("list") == {name: [rows[1][0], rows[2][0]], "wage": [1, 2]}
+
+
+def test_semicolons_in_cells_do_not_split_them(read_text):
+    assert read_text("n,tags\n1,a;b\n2,c;d\n")["tags"].tolist() == ["a;b", "c;d"]
+
+
+@pytest.mark.parametrize("size", [50_000, 400_000])
+def test_a_long_cell(read_text, size):
+    limit = csv.field_size_limit()
+    assert read_text(f'a,b\n1,"{"x, " * size}y"\n2,z\n')["b"].str.len().tolist() == [3 * size + 1, 1]
+    assert csv.field_size_limit() == limit
 
 
 def test_only_iso_dates_are_dates(read_text):

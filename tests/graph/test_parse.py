@@ -114,3 +114,27 @@ def test_any_text_is_a_dag_or_an_input_error(pieces):
 @given(st.text(' aé"#;,{}[]<->=', min_size=1))
 def test_a_quoted_name_may_hold_anything(name):
     assert list(parse(f"dag {{ {json.dumps(name, ensure_ascii=False)} -> Y }}").edges) == [(name, "Y")]
+
+
+@pytest.mark.parametrize(
+    ("drawn", "meant"),
+    [
+        ("A -> B [dir=back]", "B -> A"),
+        ('A -> B -> C [color=red, dir="back"]', "C -> B -> A"),
+        ("A <- B [color=red] [dir=back]", "A -> B"),
+        ("A -> B [dir=forward]", "A -> B"),
+        ("A -> {B C} [dir=both]", "A <-> B; A <-> C"),
+        ("A -> B [dir=both arrowhead=none]", "B -> A"),
+        ("node [shape=box]; A -> B; edge [dir=back]; B -> C; C -> D [dir=forward]", "A -> B; C -> {B D}"),
+        ("{edge [dir=back]; A -> B}; B -> C", "B -> {A C}"),
+    ],
+)
+def test_an_edge_points_as_graphviz_draws_it(drawn, meant):
+    found, expected = parse(f"digraph {{ {drawn} }}"), parse(meant)
+    assert (set(found), set(found.edges)) == (set(expected), set(expected.edges))
+
+
+@pytest.mark.parametrize("style", ["dir=none", "dir=up", "arrowhead=none", "style=invis"])
+def test_an_edge_drawn_without_a_direction_is_refused(style):
+    with pytest.raises(InputError, match="line 2"):
+        parse(f"digraph {{\nA -> B [{style}] }}")

@@ -1,29 +1,22 @@
 """The treatment and the outcome as numbers, and the way back to their own units."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Floats
 from civlearn.errors import InputError
-from civlearn.io.frames import fold
-from civlearn.io.values import Values, number_text, parse
+from civlearn.io.values import Values, meaning, number_text
+from civlearn.io.words import fold, negates
 
 MIN_ARM = 5  # rows with each value of a two-valued treatment; a robust error needs several
-
-# Whole words, so that "novel" and "university" say nothing.
-_MEANS_UNTREATED = re.compile(
-    r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctrl|placebo|sham|"
-    r"comparison|usual|standard|baseline|absent|negative)(?![a-z])"
-)
-_NEGATING_PREFIXES = ("un", "in", "dis")
-_OPPOSITES = {"low": "high", "pre": "post", "before": "after"}
 
 
 @dataclass(frozen=True)
 class Target:
+    """How the treatment or the outcome was coded: its own value is `center` plus `scale` times the code."""
+
     name: str
     center: float  # zero for a two-valued column, which is coded 0 and 1
     scale: float
@@ -32,65 +25,98 @@ class Target:
 
 
 def encode_target(values: Values, name: str, role: str, one: str | None = None) -> tuple[Target, Floats]:
-    """Code a two-valued column as 0 and 1 and standardise any other. `one` names the level coded 1."""
+    """Code a two-valued column as 0 and 1 and standardise any other.
+
+    Args:
+        values: The column, without missing values.
+        role: "treatment" or "outcome".
+        one: The value to code as 1, by its label or its stored number: the treated level or the event.
+    """
     numbers = values.numbers
     low, high = float(numbers.min()), float(numbers.max())
     if low == high:
         raise InputError(f"The {role} {name!r} is constant: every usable row holds {values.label(low)}.")
     if ((numbers == low) | (numbers == high)).all():
-        labels = values.label(low), values.label(high)
-        rarer, count = min(((v, int((numbers == v).sum())) for v in (low, high)), key=lambda pair: pair[1])
-        if role == "treatment" and count < MIN_ARM:
-            raise InputError(
-                f"Too few rows: the treatment {name!r} is {values.label(rarer)} in only {count}, "
-                f"and each of its two values needs {MIN_ARM}."
-            )
-        if _first_is_one((low, high), values, name, one):
-            return Target(name, 0.0, 1.0, labels[::-1], binary=True), (numbers == low).astype(float)
-        # A numeric outcome keeps its units, so that rescaling it rescales the effect.
-        scale = high - low if role == "outcome" and not values.levels else 1.0
-        return Target(name, 0.0, scale, labels, binary=True), (numbers == high).astype(float)
+        return _two_valued(_with_numeric_levels(values), (low, high), name, role, one)
     if one is not None:
-        raise InputError(f"`treated` applies to a treatment with two values, and {name!r} has more.")
-    if values.is_category and not values.ordered:
-        shown = ", ".join(map(repr, values.levels[:4]))
-        raise InputError(
-            f"The {role} {name!r} has {len(np.unique(numbers))} levels with no order ({shown}). "
-            "Keep the rows of two levels, or recode it as numbers."
+        option = (
+            "`treated` applies to a treatment" if role == "treatment" else "`event` applies to an outcome"
         )
-    center, scale = float(numbers.mean()), float(numbers.std())
+        raise InputError(f"{option} with two values, and {name!r} has more.")
+    values = (_with_numeric_levels(values) if values.ordered else values).on_scale()
+    if values.is_category and not values.ordered:
+        raise InputError(_no_order(values, name, role))
+    center, scale = float(values.numbers.mean()), float(values.numbers.std())
     if not 0 < scale < np.inf:
         raise InputError(
             f"The values of the {role} {name!r} are too large or too small to square. Rescale it."
         )
-    return Target(name, center, scale, values.levels), (numbers - center) / scale
+    return Target(name, center, scale, values.levels), (values.numbers - center) / scale
 
 
-def _first_is_one(ends: tuple[float, float], values: Values, name: str, one: str | None) -> bool:
+def _with_numeric_levels(values: Values) -> Values:
+    """Levels that are themselves numbers, as in R's `factor(c(0, 6, 12))`, are their own codes."""
+    if values.codes or not values.is_category:
+        return values
+    numbers = pd.to_numeric(pd.Series(values.levels), errors="coerce").to_numpy(float)
+    return replace(values, codes=tuple(numbers.tolist())) if np.isfinite(numbers).all() else values
+
+
+def _no_order(values: Values, name: str, role: str) -> str:
+    shown = ", ".join(map(repr, values.levels[:4]))
+    found = f"The {role} {name!r} has {len(np.unique(values.numbers))} levels with no order ({shown}). "
+    if role == "outcome":
+        return (
+            found + "Make a yes/no column of the level that matters, on every row, or recode it as numbers."
+        )
+    return found + (
+        "Make a yes/no column for each arm but the control, and pass them together (treatment=[...]) with "
+        "at least as many named instruments; or recode it as a numeric dose. Keep every row: dropping "
+        "those who took an arm biases the effect."
+    )
+
+
+def _two_valued(
+    values: Values, ends: tuple[float, float], name: str, role: str, one: str | None
+) -> tuple[Target, Floats]:
+    is_high = values.numbers == ends[1]
     labels = [values.label(end) for end in ends]
-    first, second = map(fold, labels)
+    counts = [int((~is_high).sum()), int(is_high.sum())]
+    if role == "treatment" and min(counts) < MIN_ARM:
+        raise InputError(
+            f"Too few rows: the treatment {name!r} is {labels[np.argmin(counts)]} in only {min(counts)}, "
+            f"and each of its two values needs {MIN_ARM}."
+        )
+    stored = [values.codes[int(end)] for end in ends] if values.codes else []
+    scale = 1.0
     if one is not None:
-        # As numbers where they can be, so that 1, 1.0, True and "yes" all name the same level.
-        wanted, *held = (_meaning(value, name) for value in (one, *labels))
-        if wanted not in held:
-            raise InputError(f"The treatment {name!r} holds {labels[0]!r} and {labels[1]!r}, not {one!r}.")
-        return wanted == held[0]
-    if not values.is_category:
-        return False
-    if _negates(first, second) != _negates(second, first):
-        return _negates(second, first)
-    return not values.declared and first > second
+        first_is_one = _named(one, labels, stored, f"The {role} {name!r}") == 0
+    elif stored and (min(stored) == 0 or max(stored) == 1):
+        first_is_one, scale = stored[0] > stored[1], max(stored) if min(stored) == 0 else 1.0
+    elif not values.is_category:
+        first_is_one, scale = False, 1.0 if values.levels else ends[1] - ends[0]
+    elif negates(*labels) != negates(*labels[::-1]):  # Codes such as 1 and 2 run either way.
+        first_is_one = negates(*labels[::-1])
+    elif stored:
+        first_is_one = stored[0] > stored[1]
+    else:
+        first_is_one = not values.declared and fold(labels[0]) > fold(labels[1])
+    # A numeric outcome keeps its units, so that rescaling it rescales the effect.
+    target = Target(name, 0.0, scale if role == "outcome" else 1.0, tuple(labels), binary=True)
+    if first_is_one:
+        return replace(target, levels=target.levels[::-1]), (~is_high).astype(float)
+    return target, is_high.astype(float)
 
 
-def _negates(label: str, other: str) -> bool:
-    prefixed = any(label == prefix + other for prefix in _NEGATING_PREFIXES)
-    return prefixed or _OPPOSITES.get(label) == other or bool(_MEANS_UNTREATED.match(label))
-
-
-def _meaning(value: object, name: str) -> str:
-    """A level's text, spelled one way if it is a number or a word for yes or no."""
-    try:
-        parsed = parse(pd.Series([str(value)], name=name))
-    except InputError:  # such as "5%", which is only a label here
-        return fold(str(value))
-    return fold(str(value)) if parsed.is_category else number_text(parsed.numbers[0])
+def _named(one: object, labels: list[str], stored: list[float], column: str) -> int:
+    """Which of two levels the user means: by label, by stored number, or as 1, True and "yes" agree."""
+    codes = [number_text(code) for code in stored]
+    for wanted, held in (
+        (fold(str(one)), [fold(label) for label in labels]),
+        (fold(str(one)).removesuffix(".0"), codes),
+        (meaning(one), [meaning(label) for label in labels]),
+        (meaning(one), codes),
+    ):
+        if wanted in held:
+            return held.index(wanted)
+    raise InputError(f"{column} holds {labels[0]!r} and {labels[1]!r}, not {one!r}.")

@@ -4,7 +4,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import groupby, product
+from itertools import groupby, islice, pairwise, product
 from typing import NamedTuple
 
 import networkx as nx
@@ -24,6 +24,7 @@ _MARKS = {
     **dict.fromkeys(("outcome", "target", "o"), "outcome"),
     **dict.fromkeys(("adjusted", "a"), "adjusted"),
 }
+_REVERSED = {"->": "<-", "<-": "->", "<->": "<->"}
 _QUOTE_HINT = "Put a name that has spaces or punctuation in double quotes."
 
 
@@ -77,12 +78,29 @@ def _tokens(text: str) -> Iterator[_Token]:
     yield _Token("end", "", line, True)
 
 
+def _as_drawn(arrow: str, style: dict[str, _Token]) -> str:
+    """The arrow that Graphviz draws, given an edge's `dir`, `arrowhead` and `arrowtail`."""
+    said = {key: token.text.lower() for key, token in style.items()}
+    direction = said.get("dir", "forward")
+    if direction not in ("forward", "back", "both", "none"):
+        raise style["dir"].error(f"dir={direction} is no direction. Use forward, back or both.")
+    if "invis" in said.get("style", ""):
+        raise style["style"].error("an invisible edge may be a cause or only layout. Remove it, or show it.")
+    head = direction in ("forward", "both") and said.get("arrowhead") != "none"
+    tail = direction in ("back", "both") and said.get("arrowtail") != "none"
+    if not head and not tail:
+        culprit = next(token for token in style.values() if token.text.lower() == "none")
+        raise culprit.error("an edge with no arrowhead is not an edge of a DAG. Use ->, <- or <->.")
+    return "<->" if head and tail else arrow if head else _REVERSED[arrow]
+
+
 class _Statements:
     """Recursive descent over chains such as `a -> {b c} <- d [pos="1,2"]`."""
 
     def __init__(self, tokens: list[_Token]) -> None:
         self._tokens = deque(tokens)
         self._graph = nx.DiGraph()
+        self._edge_style: dict[str, _Token] = {}  # set by Graphviz's `edge [...]`, until its group closes
 
     def read(self) -> nx.DiGraph:
         if self._header():
@@ -114,20 +132,30 @@ class _Statements:
         if self._tokens[0].kind == "name" and self._tokens[1].kind == "=":
             self._attribute()  # of the whole drawing, such as its bounding box
             return []
-        left = self._nodes()
-        mentioned, has_edges = list(left), False
+        if self._sets_defaults():
+            subject, style = self._tokens.popleft().text.lower(), self._attributes([], has_edges=False)
+            if subject == "edge":
+                self._edge_style = self._edge_style | style
+            return []
+        groups, arrows = [self._nodes()], []
         while self._tokens[0].kind == "arrow":
-            arrow, right = self._tokens.popleft().text, self._nodes()
+            arrows.append(self._tokens.popleft().text)
+            groups.append(self._nodes())
+        mentioned = [node for group in groups for node in group]
+        style = self._edge_style | self._attributes(mentioned, has_edges=bool(arrows))
+        for arrow, (left, right) in zip(arrows, pairwise(groups), strict=True):
             for pair in product(left, right):
-                self._add_edge(arrow, *pair)
-            mentioned += right
-            left, has_edges = right, True
-        if self._tokens[0].kind == "[":
-            self._tokens.popleft()
-            while self._tokens[0].kind != "]":
-                self._mark(mentioned, has_edges)
-            self._tokens.popleft()
+                self._add_edge(_as_drawn(arrow, style), *pair)
         return mentioned
+
+    def _sets_defaults(self) -> bool:
+        """Whether the next statement is Graphviz's `edge [key=value]`, `node [...]` or `graph [...]`."""
+        kinds = [token.kind for token in islice(self._tokens, 4)]
+        return kinds == ["name", "[", "name", "="] and self._tokens[0].text.lower() in (
+            "edge",
+            "node",
+            "graph",
+        )
 
     def _nodes(self) -> list[str]:
         """One name, or every node in a group."""
@@ -136,10 +164,11 @@ class _Statements:
             self._graph.add_node(name)
             return [name]
         self._tokens.popleft()
-        members = []
+        members, outer_style = [], self._edge_style
         while self._tokens[0].kind not in ("}", "end"):
             members += self._statement()
         self._take("}", "'}'")
+        self._edge_style = outer_style
         return members
 
     def _add_edge(self, arrow: str, left: str, right: str) -> None:
@@ -150,26 +179,36 @@ class _Statements:
         else:
             self._graph.add_edge(*((left, right) if arrow == "->" else (right, left)))
 
-    def _mark(self, nodes: list[str], has_edges: bool) -> None:
-        key, has_value = self._attribute()
+    def _attributes(self, nodes: list[str], has_edges: bool) -> dict[str, _Token]:
+        """Consume any lists in brackets: apply their marks, and return what they say of the drawing."""
+        style = {}
+        while self._tokens[0].kind == "[":
+            self._tokens.popleft()
+            while self._tokens[0].kind != "]":
+                key, value = self._attribute()
+                if value is not None and key.text.lower() not in _MARKS:
+                    style[key.text.lower()] = value
+                else:
+                    self._mark(nodes, key, misplaced=has_edges or value is not None)
+            self._tokens.popleft()
+        return style
+
+    def _mark(self, nodes: list[str], key: _Token, misplaced: bool) -> None:
         mark = _MARKS.get(key.text.lower())
-        if mark is None and has_value:
-            return  # a position, a label or a coefficient
         # Skipping a misspelt `latent`, or `selected`, would change the answer without a word.
         if mark is None:
             raise key.error(f"{key.text!r} is not supported. Use latent, exposure, outcome or adjusted.")
-        if has_edges or has_value:
+        if misplaced:
             raise key.error(f"{key.text!r} goes on a node of its own and takes no value: U [{mark}].")
         self._graph.add_nodes_from(nodes, **{mark: True})
 
-    def _attribute(self) -> tuple[_Token, bool]:
-        """Consume `key` or `key=value`; return the key and whether it had a value."""
+    def _attribute(self) -> tuple[_Token, _Token | None]:
+        """Consume `key` or `key=value`; return both."""
         key = self._take("name", "an attribute or ']'")
         if self._tokens[0].kind != "=":
-            return key, False
+            return key, None
         self._tokens.popleft()
-        self._take("name", "a value")
-        return key, True
+        return key, self._take("name", "a value")
 
     def _take(self, kind: str, wanted: str) -> _Token:
         token = self._tokens.popleft()

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from civlearn.arrays import Flags, Floats
 from civlearn.errors import InputError
-
-# Compared after stripping and lowering the cell. "None" is absent on purpose: it is a common answer.
-MISSING_TEXT = frozenset({"", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#null!"})
+from civlearn.io.words import MISSING_TEXT
 
 _HEAD = 1000
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u2009\u202f'\u2019"
 _UNITS = "$€£¥₹%"
+_PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
+_LIKE_A_NUMBER = "^[-+(\u2212$€£ ]*[0-9][0-9.,' ]*[%)$€£ ]*$"
 
 
 def _number_pattern(mark: str) -> str:
@@ -83,6 +84,14 @@ def parse(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[
     return text if numbers is None else numbers
 
 
+def plain_numbers(text: pa.Array) -> tuple[Floats, Flags]:
+    """Cells such as 1.5 as numbers, with NaN for the rest; and which resemble a number, as "(1,5)" does."""
+    plain = pc.match_substring_regex(text, _PLAIN_NUMBER)
+    numbers = pc.if_else(plain, text, pa.scalar(None, text.type)).cast(pa.float64())
+    resemble = pc.or_(plain, pc.match_substring_regex(text, _LIKE_A_NUMBER))
+    return numbers.to_numpy(zero_copy_only=False), resemble.to_numpy(zero_copy_only=False)
+
+
 def _fits(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(text, NUMBER_PATTERNS[mark])
 
@@ -138,11 +147,11 @@ def _as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if whole is not None:
         return whole
     too_long = (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53
-    return None if too_long and pc.all(pc.utf8_is_digit(text)).as_py() else numbers
+    return None if too_long and pc.all(pc.utf8_is_digit(pc.utf8_ltrim(text, "-"))).as_py() else numbers
 
 
 def _as_dates(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """ISO 8601 only: 01/02/2024 has two readings, so it stays text."""
+    """ISO 8601 only. Other spellings can be ambiguous, which matters only if a study uses the column."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         if (dates := _cast(text, kind)) is not None:
             return dates

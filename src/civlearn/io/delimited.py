@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
@@ -19,12 +20,15 @@ from civlearn.errors import InputError
 from civlearn.io import cells, outline
 from civlearn.io.outline import HEAD_ROWS, Request
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t|;, "  # the rarer in ordinary text, the earlier; a space is the last resort
+_LONGEST_CELL = 2**31 - 1
 _BATCH_ROWS = 2000
 _SNIFFED_LINES = 60
 
 
 def read_delimited(path: Path, request: Request) -> pd.DataFrame:
+    """The table in a text file, with notes on what was left out in `attrs`."""
+    usual_limit = csv.field_size_limit(_LONGEST_CELL)
     try:
         delimiter = request.delimiter or _sniff_delimiter(path, request.encoding)
         table, notes = _read_cells(path, request, delimiter)
@@ -33,6 +37,8 @@ def read_delimited(path: Path, request: Request) -> pd.DataFrame:
             f"It is not {request.encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1252 "
             "(Excel's CSV on Windows) or --encoding utf-16 (Excel's Unicode Text)."
         ) from error
+    finally:
+        csv.field_size_limit(usual_limit)
     table, blank_notes = _without_blanks(table)
     last_rows = [list(row.values()) for row in table[-HEAD_ROWS:].to_pylist()]
     footer, footer_notes = outline.count_footer(last_rows, table.num_columns, request.skip_footer)
@@ -63,18 +69,33 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def _sniff_delimiter(path: Path, encoding: str | None) -> str:
-    lines = [line.rstrip("\r\n") for line in islice(_lines(path, encoding), _SNIFFED_LINES)]
-    sample = "\n".join(line for line in lines if any(mark in line for mark in _DELIMITERS))
-    try:
-        return csv.Sniffer().sniff(sample, _DELIMITERS).delimiter
-    except csv.Error:
-        # One column, or uneven rows, which the reader then reports by line.
-        return max(_DELIMITERS, key=sample.count)
+    """The mark that splits the most lines, the names among them, into equally many cells."""
+    lines = list(islice(_lines(path, encoding), _SNIFFED_LINES))
+
+    def evenness(mark: str) -> tuple[int, int]:
+        rows = list(
+            csv.reader((line.strip(" \r\n") for line in lines), delimiter=mark, skipinitialspace=True)
+        )
+        rows = [row for row in rows if "".join(row[1:]).strip()]
+        if mark == " ":  # Spaces also pad the other marks, and separate words.
+            rows = [row for row in rows if not any(cell.endswith(tuple(_DELIMITERS)) for cell in row)]
+            rows = rows if any(outline.is_value(cell) for row in rows for cell in row) else []
+        widths = Counter(map(len, rows))
+        if mark == "\t" and 2 * len(rows) > len(lines) and {".tsv", ".tab"} & set(path.suffixes):
+            return 2 * len(lines) + 1, 0
+        return len(rows) + max(widths.values(), default=0), -sum('"' in "".join(row) for row in rows)
+
+    scores = {mark: evenness(mark) for mark in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else ","
 
 
 def _rows(path: Path, encoding: str | None, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of its last line."""
-    reader = csv.reader(_lines(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=True)
+    lines = _lines(path, encoding)
+    if delimiter == " ":  # Aligned columns are padded at both ends.
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 0
     try:
         for row in reader:
@@ -93,11 +114,26 @@ def _read_cells(path: Path, request: Request, delimiter: str) -> tuple[pa.Table,
     header = outline.find_header(rows, request.header_row)
     start, notes = outline.find_body(rows, header)
     names, lines_above = rows[header], head[start - 1][0]
+    first_line = next(islice(_lines(path, request.encoding), lines_above, None), "")
+    if _has_row_names(names, rows[start:], delimiter, quoted=first_line.startswith('"')):
+        names = ["", *names]
     table = _read_even_rows(path, request.encoding, delimiter, names, lines_above)
     if table is None:
         body = islice(_rows(path, request.encoding, delimiter), start, None)
         table = _read_uneven_rows(body, names, delimiter, request.skip_footer)
     return table, notes
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], delimiter: str, quoted: bool) -> bool:
+    """R's `write.table` gives its row names no heading, so every row has one cell more than the header."""
+    rows = [row for row in rows if outline.filled(row)]
+    if any(len(row) != len(header) + 1 for row in rows) or len({row[0] for row in rows}) < len(rows):
+        return False
+    if not any(row[-1] for row in rows):
+        return False  # a delimiter that ends each line
+    # With commas the extra cell could be the decimals of 2,5, unless quotes or a point rule that out.
+    counted = all(row[0].isdigit() for row in rows) and any("." in cell for row in rows for cell in row)
+    return delimiter != "," or quoted or counted
 
 
 def _read_even_rows(
@@ -130,9 +166,6 @@ def _read_uneven_rows(
     """The table from rows of several widths, refusing any whose cells could be in the wrong column."""
     body = ((line, row) for line, row in numbered if "".join(row).strip())
     batch = list(islice(body, HEAD_ROWS))
-    if delimiter != "," and all(len(row) == len(header) + 1 for _, row in batch):
-        # R's write.table gives its row names no heading. An empty last cell is a trailing delimiter instead.
-        header = ["", *header] if any(row[-1] for _, row in batch) else header
     width = len(header)
     named = max(place for place, name in enumerate(header) if name.strip()) + 1
     kept: list[pa.Array] = []

@@ -16,6 +16,7 @@ from civlearn.io.outline import HEAD_ROWS, Request
 
 
 def read_excel(path: Path, request: Request) -> pd.DataFrame:
+    """The table on one sheet, with notes on what was left out in `attrs`."""
     rows = _sheet_rows(path, request.sheet)
     head = rows[: (request.header_row or 0) + HEAD_ROWS]
     header = outline.find_header(head, request.header_row)

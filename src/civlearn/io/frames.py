@@ -1,50 +1,71 @@
 """Whatever the user passed, as a pandas frame whose columns can be found by name."""
 
 import os
-import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from civlearn.errors import InputError, unknown_name
+from civlearn.io.arrow import LARGEST_EXACT, to_series
+from civlearn.io.words import fold
+
+__all__ = ["Name", "Names", "as_frame", "find_name", "find_names", "fold"]
 
 Name = str | int
 Names = Name | Iterable[Name]
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """A frame with text for column names. An array's columns are named by position: 0, 1, ..."""
+    """A pandas frame with text for column names, which shares a pandas input's memory.
+
+    Args:
+        data: A file's path, any frame or series that narwhals knows (pandas, Polars, Arrow, DuckDB and
+            others, lazy or not), a mapping of columns, or an array, whose columns are named 0, 1, ...
+    """
+    if data is None:
+        raise InputError("The data must be a table, not None.")
     if isinstance(data, str | os.PathLike):
         from civlearn.io.read import read
 
-        return read(data)
-    if type(data).__name__ == "LazyFrame":
-        data = data.collect()
+        data = read(data)
     try:
-        frame = _from_arrow(data) if hasattr(data, "to_pandas") else pd.DataFrame(data)
-    except (ValueError, TypeError) as error:
+        frame = _to_pandas(data)
+    except (ValueError, TypeError, pa.ArrowNotImplementedError) as error:
         raise InputError(f"The data must be a table, with a column for each variable: {error}") from error
-    if data is None:
-        raise InputError("The data must be a table, not None.")
-    renamed = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    if isinstance(data, pd.DataFrame):
-        renamed.attrs = data.attrs  # the notes and the path that `read` left, which the constructor drops
-    if renamed.columns.has_duplicates:
-        raise InputError(
-            f"More than one column is named {renamed.columns[renamed.columns.duplicated()][0]!r}."
-        )
-    return renamed
-
-
-def _from_arrow(data: Any) -> pd.DataFrame:
-    """Polars and Arrow list unordered categories as the rows met them. That order must decide nothing."""
-    frame = pd.DataFrame(data.to_pandas())
-    for position, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
-            levels = dtype.categories.sort_values()
-            frame.isetitem(position, frame.iloc[:, position].cat.reorder_categories(levels))
+    frame.columns = [str(name) for name in frame.columns]
+    if frame.columns.has_duplicates:
+        raise InputError(f"More than one column is named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    # pandas copies `attrs` whenever a column is taken, so only what a study reads is kept.
+    kept = data.attrs if isinstance(data, pd.DataFrame) else {}
+    frame.attrs = {key: kept[key] for key in ("notes", "source") if key in kept}
     return frame
+
+
+def _to_pandas(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return pd.DataFrame(data).copy(deep=False)
+    if isinstance(data, Mapping):
+        frame = pd.DataFrame(dict(data))
+        for name in frame.select_dtypes(float):
+            if isinstance(data[name], list | tuple) and frame[name].abs().max() >= LARGEST_EXACT:
+                frame[name] = pd.Series(data[name], frame.index, dtype=object)  # identifiers beside a None
+        return frame
+
+    import narwhals
+
+    if isinstance(data, pa.Array | pa.RecordBatch):
+        data = pa.chunked_array([data]) if isinstance(data, pa.Array) else pa.table(data)
+    table = narwhals.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(table, narwhals.Series):
+        table = table.alias(table.name or "0").to_frame()
+    if isinstance(table, narwhals.LazyFrame):
+        table = table.collect()
+    if not isinstance(table, narwhals.DataFrame):
+        return pd.DataFrame(data)
+    columns = table.to_arrow()
+    return pd.DataFrame(dict(zip(table.columns, map(to_series, columns.columns), strict=True)), copy=False)
 
 
 def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
@@ -63,12 +84,10 @@ def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
 
 
 def find_names(names: Names | None, known: Iterable[str]) -> tuple[str, ...]:
+    """The known names that one name or several mean, each once."""
     if names is None:
         return ()
     listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    known = list(known)
-    return tuple(dict.fromkeys(find_name(name, known) for name in listed))
-
-
-def fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    known = dict.fromkeys(known)
+    found = (name if isinstance(name, str) and name in known else find_name(name, known) for name in listed)
+    return tuple(dict.fromkeys(map(str, found)))

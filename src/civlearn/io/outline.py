@@ -8,11 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from civlearn.errors import InputError, unknown_name
-from civlearn.io.cells import MISSING_TEXT, NUMBER_PATTERNS, Spelling
+from civlearn.io.cells import NUMBER_PATTERNS, Spelling
+from civlearn.io.words import MISSING_TEXT, fold
 
 HEAD_ROWS = 100
 _NUMBER = re.compile("|".join(NUMBER_PATTERNS.values()))
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_NO_UNIT = re.compile("[-_=:\u2010-\u2015\u2212]+|[(\\[].*[)\\]]")  # a rule of dashes, or a word in brackets
+_QUALTRICS = re.compile(r"""\{["']ImportId["']""")  # starts each cell of an export's third row
 
 Row = Sequence[object]
 
@@ -47,12 +50,12 @@ def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> list[str]:
     """The wanted names as the file spells them, in the file's order."""
     if wanted is None:
         return list(names)
-    known = {_folded(name) for name in names}
+    known = {fold(name) for name in names}
     for name in wanted:
-        if _folded(name) not in known:
+        if fold(name) not in known:
             raise unknown_name("column", name, names)
-    keys = {_folded(name) for name in wanted}
-    return [name for name in names if _folded(name) in keys]
+    keys = {fold(name) for name in wanted}
+    return [name for name in names if fold(name) in keys]
 
 
 def choose_table(names: Sequence[str], wanted: str | int | None, kind: str) -> str:
@@ -64,21 +67,23 @@ def choose_table(names: Sequence[str], wanted: str | int | None, kind: str) -> s
             raise InputError(f"It holds the {kind}s {', '.join(map(repr, names))}. Choose one with --sheet.")
         return names[0]
     by_key = {str(place): name for place, name in enumerate(names, 1)}
-    by_key |= {_folded(name): name for name in names}
+    by_key |= {fold(name): name for name in names}
     if wanted in names:
         return str(wanted)
-    if _folded(str(wanted)) not in by_key:
+    if fold(str(wanted)) not in by_key:
         raise unknown_name(kind, str(wanted), names)
-    return by_key[_folded(str(wanted))]
+    return by_key[fold(str(wanted))]
 
 
 def cell_text(cell: object) -> str:
+    """A cell as it would be typed: 2020 and not 2020.0, and nothing for an empty one."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
 
 
 def filled(row: Row) -> list[str]:
+    """The text of a row's cells that are not empty."""
     return [text for cell in row if (text := cell_text(cell))]
 
 
@@ -88,15 +93,17 @@ def find_header(rows: Sequence[Row], header_row: int | None) -> int:
         if header_row > len(rows) or not filled(rows[header_row - 1]):
             raise InputError(f"Row {header_row} is empty, so --header-row cannot point to it.")
         return header_row - 1
+    if (tags := _qualtrics_row(rows)) is not None:
+        return max(tags - 2, 0)
     width = max((len(filled(row)) for row in rows), default=0)
     if not width:
         raise InputError("It is empty.")
     wide = [place for place, row in enumerate(rows) if 2 * len(filled(row)) > width]
     if len(wide) > 2:
         first, second = (filled(rows[place]) for place in wide[:2])
-        if any(map(_NUMBER.match, first)) and len(second) > len(first) and not any(map(_is_value, second)):
+        if any(map(_NUMBER.match, first)) and len(second) > len(first) and not any(map(is_value, second)):
             wide = wide[1:]  # A title such as "Survey, 1976" above a narrow table.
-    first_data = next((place for place in wide if any(map(_is_value, filled(rows[place])))), None)
+    first_data = next((place for place in wide if any(map(is_value, filled(rows[place])))), None)
     if first_data is None:
         return wide[0]
     # R and pandas leave the first name blank, so the first cell does not count against a row.
@@ -105,7 +112,7 @@ def find_header(rows: Sequence[Row], header_row: int | None) -> int:
     if not above:
         _check_names(filled(rows[first_data]), first_data)
         return first_data
-    candidates = [place for place in above if not _recurs(rows[place], rows[place + 1 :])] or above[:1]
+    candidates = [place for place in above if not _recurs(rows[place], rows[first_data:])] or above[:1]
     return max(candidates, key=lambda place: len(filled(rows[place][1:])))
 
 
@@ -114,11 +121,17 @@ def find_body(rows: Sequence[Row], header: int) -> tuple[int, list[str]]:
     title = next((cells[0] for row in rows[:header] if (cells := filled(row))), None)
     notes = [f"The text above the names in row {header + 1} was left out: {title[:40]!r}."] if title else []
     start = header + 1
+    if (tags := _qualtrics_row(rows)) is not None and tags >= start:
+        return tags + 1, [*notes, f"Qualtrics' questions and tags, down to row {tags + 1}, were left out."]
     first_numbers = next((row for row in rows[start:] if any(map(_NUMBER.match, filled(row)))), ())
     numeric = [place for place, cell in enumerate(first_numbers) if _NUMBER.match(cell_text(cell))]
     for row in rows[start:]:
         words = filled([row[place] for place in numeric if place < len(row)])
-        if len(set(words)) < 2 or any(map(_is_value, filled(row))):
+        words = [word for word in words if not is_value(word)]
+        if not words or any(map(_NUMBER.match, filled(row))):
+            break
+        # One word in a column of numbers, such as "refused", is data if it comes again further down.
+        if len(set(words)) == 1 and not _NO_UNIT.fullmatch(words[0]) and _recurs(row, rows[start + 1 :]):
             break
         start += 1
         notes.append(f"Row {start} was left out as units or descriptions: {words[0][:40]!r}.")
@@ -149,11 +162,12 @@ def blank_rows_note(has_text: Sequence[bool]) -> list[str]:
     return [f"Left out {count:,} blank row{'s' * (count > 1)} between rows of data."] if count else []
 
 
-def _folded(name: str) -> str:
-    return " ".join(cell_text(name).split()).casefold()
+def _qualtrics_row(rows: Sequence[Row]) -> int | None:
+    return next((at for at, row in enumerate(rows[:10]) if any(map(_QUALTRICS.match, filled(row)))), None)
 
 
-def _is_value(text: str) -> bool:
+def is_value(text: str) -> bool:
+    """Whether a cell is a number or a word for missing, as names are not."""
     return text.lower() in MISSING_TEXT or bool(_NUMBER.match(text))
 
 
@@ -167,7 +181,7 @@ def _count_remarks(rows: Sequence[Row], width: int) -> int:
     """Remarks are nearly empty rows without numbers, which hold a phrase and repeat nothing above them."""
     end = len(rows)
     while end > 1 and 2 * len(cells := filled(rows[end - 1])) < width:
-        if any(map(_is_value, cells)) or any(set(cells) & set(filled(row)) for row in rows[: end - 1]):
+        if any(map(is_value, cells)) or any(set(cells) & set(filled(row)) for row in rows[: end - 1]):
             break
         end -= 1
     has_phrase = any(" " in cell for row in rows[end:] for cell in filled(row))
@@ -176,7 +190,7 @@ def _count_remarks(rows: Sequence[Row], width: int) -> int:
 
 def _check_names(cells: list[str], place: int) -> None:
     """Numbers can be names when they count up, as years and pandas' default names do."""
-    values = [cell for cell in cells if _is_value(cell) and cell.lower() != "na"]
+    values = [cell for cell in cells if is_value(cell) and cell.lower() != "na"]
     whole = [int(cell) for cell in values if cell.isdecimal()]
     if len(whole) < len(values) or whole != sorted(set(whole)):
         raise InputError(

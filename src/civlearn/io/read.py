@@ -9,8 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from civlearn.errors import InputError
-from civlearn.io import cells, outline
+from civlearn.io import cells
+from civlearn.io.labels import interpret, stored_codes
 from civlearn.io.outline import Request
+from civlearn.io.words import MISSING_TEXT
 from civlearn.output import PathLike
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", ".psv")
@@ -18,6 +20,7 @@ _PARQUET = (".parquet", ".pq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
 _R = (".rds", ".rdata", ".rda")
+_NOTED_COLUMNS = 8
 
 # An option that a format would ignore is refused instead.
 _APPLIES_TO = {
@@ -56,14 +59,22 @@ def read(
 
     Returns:
         The table. Its `attrs` hold "labels" (each variable's description), "codes" (each labelled
-        category's numeric code), "notes" (what was left out above and below the table) and "source"
-        (the file's path, which no output may then overwrite).
+        category's stored number), "unanswered" (how many cells each label such as "Refused" made
+        missing), "notes" (what was left out) and "source" (the path, which no output may then overwrite).
+
+    Raises:
+        InputError: The file is damaged or ambiguous. The message names the option that settles it.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> path = pathlib.Path(tempfile.mkdtemp(), "wages.csv")
+        >>> _ = path.write_text("wage;educ\\n1.200,50;12\\n-99;16\\n")
+        >>> read(path, missing=["-99"])["wage"].tolist()
+        [1200.5, nan]
     """
     file = Path(path).expanduser()
     delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
-    spelling = cells.Spelling(
-        decimal, cells.MISSING_TEXT | {text.strip().lower() for text in _listed(missing)}
-    )
+    spelling = cells.Spelling(decimal, MISSING_TEXT | {text.strip().lower() for text in _listed(missing)})
     wanted = None if columns is None else _listed(columns)
     request = Request(sheet, encoding, delimiter, header_row, skip_footer, wanted, spelling)
     try:
@@ -78,15 +89,28 @@ def read(
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {os.fspath(path)}: {reason}.") from error
+    found, frame.attrs = frame.attrs, {}
     if suffix not in _TEXT + _EXCEL:
         _tidy_text(frame, spelling.missing)
-    if missing:
-        _blank_codes(frame, spelling.missing - cells.MISSING_TEXT)
+    unanswered = interpret(frame, found.get("value_labels", {}), spelling.missing - MISSING_TEXT)
     frame.attrs = {
-        key: {name: value for name, value in frame.attrs.get(key, {}).items() if value and name in frame}
-        for key in ("labels", "codes")
-    } | {"notes": frame.attrs.get("notes", []), "source": str(file.resolve())}
+        "labels": {name: text for name, text in found.get("labels", {}).items() if text and name in frame},
+        "codes": {name: codes for name, column in frame.items() if (codes := stored_codes(column))},
+        "unanswered": unanswered,
+        "notes": found.get("notes", []) + _unanswered_note(unanswered),
+        "source": str(file.resolve()),
+    }
     return frame
+
+
+def _unanswered_note(unanswered: dict[str, dict[str, int]]) -> list[str]:
+    shown = [
+        f"{sum(counts.values()):,} in {name!r} ({', '.join(map(repr, counts))})"
+        for name, counts in list(unanswered.items())[:_NOTED_COLUMNS]
+    ]
+    if more := len(unanswered) - len(shown):
+        shown.append(f"and some in {more:,} more column{'s' * (more > 1)}")
+    return [f"Codes whose label gives no answer are missing: {'; '.join(shown)}."] if shown else []
 
 
 def _listed(texts: Sequence[str] | None) -> list[str]:
@@ -149,17 +173,3 @@ def _tidy_text(frame: pd.DataFrame, missing: frozenset[str]) -> None:
         if pd.api.types.infer_dtype(column) == "string":
             text = pa.array(column, pa.large_string(), from_pandas=True)
             frame[name] = cells.tidy(text, missing).to_pandas()
-
-
-def _blank_codes(frame: pd.DataFrame, missing: frozenset[str]) -> None:
-    """Make the caller's own missing values missing, in place, among numbers and labelled codes."""
-    numbers = set(pd.to_numeric(pd.Series(sorted(missing), dtype=object), errors="coerce").dropna())
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes = frame.attrs.get("codes", {}).get(name, {})
-            for label in column.cat.categories:
-                if outline.cell_text(label).lower() in missing or codes.get(label) in numbers:
-                    frame[name] = frame[name].cat.remove_categories(label)
-                    codes.pop(label, None)
-        elif column.dtype.kind in "iuf":
-            frame[name] = column.mask(column.isin(numbers))

@@ -12,11 +12,12 @@ from rdata.parser import RObject, RObjectType, parse_data
 
 from civlearn.errors import InputError
 from civlearn.io import outline
-from civlearn.io.labelled import apply_labels
+from civlearn.io.labels import ValueLabels
 from civlearn.io.outline import Request
 
 
 def read_r(path: Path, request: Request) -> pd.DataFrame:
+    """One data frame's stored values, with their labels in `attrs`."""
     content = path.read_bytes()
     try:
         with warnings.catch_warnings():
@@ -28,7 +29,7 @@ def read_r(path: Path, request: Request) -> pd.DataFrame:
             frames = _data_frames(parsed.object, path.stem, converter)
             name = outline.choose_table(list(frames), request.sheet, "data frame")
             return _convert(frames[name], converter, request)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # rdata has no error class of its own.
         raise InputError(f"It is damaged or is not R data ({error}).") from error
@@ -51,7 +52,7 @@ def _convert(table: RObject, converter: SimpleConverter, request: Request) -> pd
     """Column by column, since rdata's own frames drop labels, date classes and repeated names."""
     names = outline.unique_names(_texts(convert_attrs(table, converter.convert)["names"]))
     stored = dict(zip(names, table.value, strict=True))
-    columns, labels, codes = {}, {}, {}
+    columns, labels, value_labels = {}, {}, {}
     for name in outline.chosen(names, request.columns):
         attributes = convert_attrs(stored[name], converter.convert)
         values = converter.convert(stored[name])
@@ -59,13 +60,13 @@ def _convert(table: RObject, converter: SimpleConverter, request: Request) -> pd
             raise InputError(f"Column {name!r} is a list or a matrix. Flatten or drop it in R.")
         columns[name] = _column(values, attributes)
         labels[name] = " ".join(map(str, attributes.get("label", ())))
-        if "haven_labelled" in attributes.get("class", ()) and "labels" in attributes:
-            named_codes = attributes["labels"].to_series()
-            by_code = dict(zip(named_codes, named_codes.index, strict=True))
-            if labelled := apply_labels(columns[name], by_code):
-                columns[name], codes[name] = labelled
+        # The packages haven and foreign each keep value labels as a named vector.
+        named_codes = attributes.get("labels", attributes.get("value.labels"))
+        if hasattr(named_codes, "to_series") and "factor" not in attributes.get("class", ()):
+            codes = named_codes.to_series()
+            value_labels[name] = ValueLabels(dict(zip(codes, codes.index, strict=True)))
     frame = pd.DataFrame(columns)
-    frame.attrs = {"labels": labels, "codes": codes}
+    frame.attrs = {"labels": labels, "value_labels": value_labels}
     return frame
 
 

@@ -1,0 +1,68 @@
+"""What the words in cells and value labels mean."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+# Compared after stripping and lowering the cell. "None" is absent on purpose: it is a common answer.
+MISSING_TEXT = frozenset({"", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#null!"})
+YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
+
+_YES_NO_LETTERS = ({"y", "n"}, {"t", "f"})
+# Whole words, so that "novel" and "university" say nothing.
+_NEGATION = re.compile(
+    r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctrl|placebo|sham|"
+    r"comparison|usual|standard|baseline|absent|negative)(?![a-z])"
+)
+_NEGATING_PREFIXES = ("un", "in", "dis")
+_OPPOSITES = {"low": "high", "pre": "post", "before": "after"}
+
+# Whole phrases, so that "Refused treatment" and "Missing teeth" remain answers.
+_NO_ANSWER = re.compile(
+    r"((system|user|item|data|value|answer|other) )?missing( (values?|data|code|answer|in error|by design))?"
+    r"|((answer|respondent) )?refus(ed|al|e|es)( to (answer|say|respond))?|ref|rf"
+    r"|(i )?(dont|do not|doesnt|does not|didnt|did not) (know|remember|recall|answer|respond|apply)"
+    r"|(i )?(declined?|prefers? not|preferred not|rather not|would rather not) (to )?(answer|say|state)"
+    r"|(cant|cannot|can not) (say|choose|remember|recall)"
+    r"|no (answer|response|reply|data|information)|(item )?non ?response"
+    r"|not (applicable|available|answered|ascertained|asked|stated|reported|recorded|known|in universe)"
+    r"|unknown|inapplicable|inap|iap|niu|nap|na|dk|dkna|dnk"
+    r"|((valid|invalid|legitimate) )skip|skipped( on web)?"
+)
+_ALTERNATIVES = re.compile(r"[/,;:()\[\]]| - | or |(?<=unknown)-")
+
+
+def fold(text: str) -> str:
+    """Text without the differences that people do not mean: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def is_yes_no(words: Collection[str]) -> bool:
+    """Whether folded words all say yes or no. Letters of both pairs, such as F, N and T, are initials."""
+    if not 0 < len(words) <= len(YES_NO):
+        return False
+    held = set(words)
+    return held <= YES_NO.keys() and not all(held & pair for pair in _YES_NO_LETTERS)
+
+
+def negates(label: str, other: str) -> bool:
+    """Whether `label` names the absence of something, or a control, as "No RHC" does beside "RHC"."""
+    label, other = (_without_code(fold(text)) for text in (label, other))
+    prefixed = any(label == prefix + other for prefix in _NEGATING_PREFIXES)
+    return prefixed or _OPPOSITES.get(label) == other or bool(_NEGATION.match(label))
+
+
+def means_no_answer(label: str) -> bool:
+    """Whether a value label says that the answer is missing, as "-8. Don't know / refused" does."""
+    text = re.sub("['\u2019`\u00b4]", "", _without_code(fold(label.replace("\u00b4", ""))))
+    parts = _ALTERNATIVES.split(re.sub(r"\bn[/.]a\b", "na", text))
+    phrases = [phrase for part in parts if (phrase := " ".join(re.findall(r"[^\W\d_]+", part)))]
+    # A reason may follow, as in "Missing: not interviewed", but "Other/unknown" holds real answers.
+    if phrases[:1] == ["missing"] or (phrases[1:] and phrases[0] in ("refused", "dont know")):
+        return True
+    return bool(phrases) and all(map(_NO_ANSWER.fullmatch, phrases))
+
+
+def _without_code(label: str) -> str:
+    """Stata's `numlabel` and many surveys write the code in front: "2. No"."""
+    return re.sub(r"^[(\[]?-?\d+[.):\]] *(?=[^\W\d])", "", label)
