@@ -2,17 +2,22 @@
 
 python3 run.py demo
 python3 run.py test
+python3 run.py floors    # the tests again, on the oldest dependencies that pyproject.toml allows
 """
 
 import os
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+INTERPRETER = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+PYTHON = ENVIRONMENT / INTERPRETER
+FLOORS = ENVIRONMENT / "floors"
+FLOOR_TESTS = ["tests/files", "tests/graph", "tests/interface"]
 
 
 def install(extra: str) -> None:
@@ -28,10 +33,30 @@ def install(extra: str) -> None:
     stamp.write_bytes(wanted)
 
 
+def test_floors(words: list[str]) -> int:
+    """Install the lowest allowed version of each dependency in an environment of its own, and test there."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    tools = [name for name in project["optional-dependencies"]["test"] if not name.startswith("civlearn")]
+    venv.create(FLOORS, clear=True, with_pip=True)
+    python, pins = FLOORS / INTERPRETER, FLOORS / "lowest.txt"
+    uv, lowest = [python, "-m", "uv", "--quiet", "pip"], ["--resolution=lowest-direct", "--only-binary=:all:"]
+    for command in (
+        [python, "-m", "pip", "install", "--quiet", "uv"],
+        [*uv, "compile", "pyproject.toml", "--python", python, *lowest, "--output-file", pins],
+        # The tools of the tests have no floors, so they take the newest versions that fit.
+        [*uv, "install", "--python", python, "--requirement", pins, "--editable", ".", *tools],
+    ):
+        if subprocess.call(command, cwd=ROOT):
+            raise SystemExit("The installation failed; the installer's message is above.")
+    return subprocess.call([python, "-m", "pytest", "-q", *(words or FLOOR_TESTS)], cwd=ROOT)
+
+
 def main(words: list[str]) -> int:
     if words[:1] == ["test"]:
         install("[test]")
         return subprocess.call([PYTHON, "-m", "pytest", "-q", "--numprocesses=2", *words[1:]], cwd=ROOT)
+    if words[:1] == ["floors"]:
+        return test_floors(words[1:])
     install("")
     return subprocess.call([PYTHON, "-m", "civlearn", *words])
 

@@ -52,7 +52,7 @@ SAME_TABLE = {
     "Qualtrics": PLAIN.replace(
         "city\n", "city\nWage?,2020,Where?\n" + ",".join(['"{""ImportId"":""Q""}"'] * 3) + "\n"
     ),
-    "aligned with spaces": '  wage educ city \n1200.5   12 Zürich\n -3.25   16 None\n    NA    9 "New York"  \n',
+    "aligned with spaces": '  wage educ city \n1200.5 12 Zürich\n -3.25 16 None\n    NA  9 "New York" \n',
     "remark below": PLAIN + "\nSource: the census\n",
     "blank rows": PLAIN.replace("None\n", "None\n\n,,\n   \n") + ",,\n",
     "stray spaces": PLAIN.replace(",", " , "),

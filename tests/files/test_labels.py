@@ -103,9 +103,9 @@ def test_codes_for_no_answer_are_missing_and_counted(save, column, answers):
 
 def test_which_labels_give_no_answer():
     unanswered = (
-        "Missing|missing value|-9. Refused|Refusal|Don\u2019t know|DK/RF|Don't know / not sure|No answer|N/A|NIU|"
+        "Missing|missing value|-9. Refused|Refusal|Don\u2019t know|DK/RF|Don't know / not sure|N/A|NIU|"
         "Not applicable|(9) Not ascertained|Prefer not to say|Missing: not interviewed|Unknown|Valid skip|"
-        "Unknown-refused|Refused to answer"
+        "Unknown-refused|Refused to answer|No answer"
     )
     answers = (
         "None|No|Refused treatment|Missing teeth|Declined|Other/unknown|Not working|Never|Neutral|99|NATO"

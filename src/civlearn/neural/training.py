@@ -20,6 +20,7 @@ import optax
 from jaxtyping import Array, Float
 
 from civlearn.errors import TrainingError
+from civlearn.interrupts import interruptible
 from civlearn.neural.batches import RowSampler
 from civlearn.neural.cache import persistent_cache
 from civlearn.neural.network import Network, Tensor
@@ -48,11 +49,14 @@ M = TypeVar("M", bound=Model)
 
 @dataclass(frozen=True)
 class Trained(Generic[M]):
+    """The models after training, in the order given, with their losses."""
+
     models: list[M]
     curves: Float[np.ndarray, "models points"]  # the training loss, averaged over equal stretches
     held_out_losses: Float[np.ndarray, " models"]  # empty if no rows were held out
 
 
+@interruptible()
 def train(
     models: Sequence[M],
     samplers: Sequence[RowSampler],
