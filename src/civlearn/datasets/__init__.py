@@ -1,5 +1,5 @@
-"""The paper's three real studies, ready to use."""
+"""Real studies, ready to use."""
 
-from civlearn.datasets.real import NAMES, Dataset, cattaneo, load, rhc, schooling
+from civlearn.datasets.real import NAMES, Dataset, cattaneo, load, nsw, pension, rhc, schooling
 
-__all__ = ["NAMES", "Dataset", "cattaneo", "load", "rhc", "schooling"]
+__all__ = ["NAMES", "Dataset", "cattaneo", "load", "nsw", "pension", "rhc", "schooling"]

@@ -9,10 +9,8 @@ import pandas as pd
 from civlearn.arrays import Floats
 from civlearn.design.design import Design
 from civlearn.inference.confidence import critical_value, single_instrument_interval
-from civlearn.inference.least_squares import with_intercept
-from civlearn.inference.reduced_form import reduced_form
 from civlearn.options import Options
-from civlearn.strategies.search.witnesses import Court, column_witnesses
+from civlearn.strategies.audit.implied import Implied
 
 
 @dataclass(frozen=True)
@@ -43,14 +41,11 @@ class Audit:
 
 def audit(design: Design, options: Options) -> Audit:
     """Each column in turn as the instrument of a 2SLS that adjusts for all the others."""
-    sample, layout = design.in_memory("The audit"), design.all_columns
-    form = reduced_form(design, lambda block: with_intercept(block.x, block.z), controls=1)
-    critical = critical_value(sample.rows.dof(len(form.gram)), options.level)
-    values = np.empty((len(layout.columns), 4))
-    for row, witness in zip(values, column_witnesses(Court(form, sample.rows.count), layout), strict=True):
-        row[:3] = witness.effect, *single_instrument_interval(witness.slopes, witness.covariance, critical)
-        row[:3] *= sample.unit
-        row[3] = witness.strength
-        if witness.strength < 1e-6:
-            row[0] = np.nan
-    return Audit(layout.columns, values, np.zeros(len(values)), ())
+    implied, columns = Implied(design), design.all_columns.columns
+    critical = critical_value(design.dof(len(design.all_columns.features) + 1), options.level)
+    ends = [
+        single_instrument_interval(*one, critical)
+        for one in zip(implied.slopes, implied.covariance, strict=True)
+    ]
+    values = np.c_[np.c_[implied.effect, np.reshape(ends, (-1, 2))] * design.unit, implied.strength]
+    return Audit(columns, values, np.zeros(len(values)), ())
