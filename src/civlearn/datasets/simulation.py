@@ -2,16 +2,35 @@
 
 import numpy as np
 
+from civlearn.datasets.nothing_hidden import NOTHING_HIDDEN
 from civlearn.datasets.scenarios import CORE, Study
 from civlearn.datasets.stress import STRESS
+from civlearn.datasets.worlds import KINDS, world
 from civlearn.errors import InputError
 from civlearn.io.frames import find_name
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (*CORE, *STRESS)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (*CORE, *STRESS, *NOTHING_HIDDEN)}
+NAMES = (*SCENARIOS, *KINDS)
 
 
 def simulate(scenario: str = "paper", rows: int = 2_000, seed: int = 0) -> Study:
-    """Draw a study: its table, each row's true effect and potential outcomes, and its valid instruments."""
+    """Draw a study in which the effect of W on Y is known.
+
+    Args:
+        scenario: A fixed design, such as `"paper"` or `"plurality"`; or `"clean"`, `"confounded"`, `"one"`
+            or `"several"`, whose design is itself drawn anew for each seed.
+        rows: The table's length.
+        seed: Any whole number from 0.
+
+    Returns:
+        The table, each row's true effect and potential outcomes, and the names of the valid instruments.
+
+    Examples:
+        >>> study = simulate("plurality", rows=500)
+        >>> study.data.shape, study.instruments, float(study.effect.mean())
+        ((500, 12), ('X1', 'X2', 'X3'), 1.0)
+    """
     if rows < 1 or seed < 0:
         raise InputError("A simulation needs at least one row, and a seed that is not negative.")
-    return SCENARIOS[find_name(scenario, SCENARIOS, "scenario")](np.random.default_rng(seed), rows)
+    name = find_name(scenario, NAMES, "scenario")
+    return world(name, seed, rows) if name in KINDS else SCENARIOS[name](np.random.default_rng(seed), rows)

@@ -12,7 +12,7 @@ from math import comb
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.strategies.search.witnesses import Witness
+from civlearn.strategies.search.candidates import Candidate
 
 _SHARES = np.array([0.15, 0.35, 0.6, 0.85])
 _SLAB_WIDTHS = np.geomspace(0.15, 12, 10)
@@ -45,7 +45,7 @@ class Evidence:
     valid: Floats  # (witnesses, 4, effects): the part of each likelihood in which that witness is valid
 
 
-def effect_grid(witnesses: Sequence[Witness], scale: Scale) -> Floats:
+def effect_grid(witnesses: Sequence[Candidate], scale: Scale) -> Floats:
     """Fine near each witness's effect and coarse elsewhere."""
     correlation = np.linspace(-0.995, 0.995, 161)
     points = [scale.adjusted + scale.spread * correlation / np.sqrt(1 - correlation**2)]
@@ -62,12 +62,12 @@ def effect_grid(witnesses: Sequence[Witness], scale: Scale) -> Floats:
     return np.array(grid)
 
 
-def spike_variance(witness: Witness, effects: Floats | float, scale: Scale) -> Floats:
+def spike_variance(witness: Candidate, effects: Floats | float, scale: Scale) -> Floats:
     """Valid witnesses may differ by a trifle, which matters only on very large tables."""
     return witness.variance(effects) + (TOLERANCE * scale.spread * witness.slopes[1]) ** 2
 
 
-def implied_error(witness: Witness, scale: Scale) -> float:
+def implied_error(witness: Candidate, scale: Scale) -> float:
     """The standard error of the effect that a witness implies."""
     return float(np.sqrt(spike_variance(witness, witness.effect, scale)) / witness.slopes[1])
 
@@ -76,16 +76,18 @@ def density(values: Floats, variance: Floats | float) -> Floats:
     return np.exp(-0.5 * values**2 / variance) / np.sqrt(2 * np.pi * variance)
 
 
-def weigh(heard: Sequence[Witness], barred: Sequence[Witness], effects: Floats, scale: Scale) -> Evidence:
+def weigh(
+    eligible: Sequence[Candidate], refuted: Sequence[Candidate], effects: Floats, scale: Scale
+) -> Evidence:
     """Barred witnesses cannot be valid, but they show how large direct effects tend to be."""
-    count, cell = len(heard), np.gradient(effects)
-    if not heard:
+    count, cell = len(eligible), np.gradient(effects)
+    if not eligible:
         return Evidence(
             effects, cell, np.outer(np.eye(4)[0], np.ones(len(effects))), np.zeros((0, 4, len(effects)))
         )
-    widths, leans, log_prior = _slabs([*heard, *barred], scale)
+    widths, leans, log_prior = _slabs([*eligible, *refuted], scale)
     log_weight = log_prior + np.zeros((len(effects), 1))
-    for witness in barred:
+    for witness in refuted:
         log_weight += np.log(_slab(witness, widths, leans) + 1e-200)
 
     # totals[k] sums, over every choice of k valid witnesses, the odds of that choice against none.
@@ -93,7 +95,7 @@ def weigh(heard: Sequence[Witness], barred: Sequence[Witness], effects: Floats, 
     totals = np.zeros((4, len(_SHARES), *log_weight.shape))
     totals[0] = 1.0
     odds = []
-    for witness in heard:
+    for witness in eligible:
         spike, slab = _spike_and_slab(witness, effects, widths, leans, scale)
         slab = np.maximum(slab, 1e-9 * spike)
         larger = np.maximum(spike, slab)
@@ -119,7 +121,7 @@ def weigh(heard: Sequence[Witness], barred: Sequence[Witness], effects: Floats, 
     return Evidence(effects, cell, totals.sum(axis=(1, 3)) * given, np.maximum(valid, 0) * given)
 
 
-def _slabs(witnesses: Sequence[Witness], scale: Scale) -> tuple[Floats, Floats, Floats]:
+def _slabs(witnesses: Sequence[Candidate], scale: Scale) -> tuple[Floats, Floats, Floats]:
     """A grid of slabs: their widths, the effects that they lean towards, and their log prior."""
     outcome, treatment = np.array([witness.slopes for witness in witnesses]).T
     size = np.linalg.norm(treatment)
@@ -130,12 +132,12 @@ def _slabs(witnesses: Sequence[Witness], scale: Scale) -> tuple[Floats, Floats, 
     return widths, leans, np.log(scale.prior(leans, 2.0) * np.minimum(steps, 4 * scale.spread))
 
 
-def _slab(witness: Witness, widths: Floats, leans: Floats) -> Floats:
+def _slab(witness: Candidate, widths: Floats, leans: Floats) -> Floats:
     return density(witness.slopes[0] - leans * witness.slopes[1], widths**2 + witness.variance(leans))
 
 
 def _spike_and_slab(
-    witness: Witness, effects: Floats, widths: Floats, leans: Floats, scale: Scale
+    witness: Candidate, effects: Floats, widths: Floats, leans: Floats, scale: Scale
 ) -> tuple[Floats, Floats]:
     """The witness's likelihood if it is valid, (effects, 1), and if it is not, (effects, slabs)."""
     on_outcome, on_treatment = witness.slopes

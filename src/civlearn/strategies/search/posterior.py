@@ -7,7 +7,7 @@ import numpy as np
 from civlearn.arrays import Floats, Interval
 from civlearn.inference.confidence import EVERYTHING
 from civlearn.strategies.search.evidence import Evidence, Scale, density, spike_variance
-from civlearn.strategies.search.witnesses import Witness
+from civlearn.strategies.search.candidates import Candidate
 
 # Prior odds that 0, 1, 2, or more witnesses are valid. Without the bend to confirm it, a pair that agrees
 # is nearly always chance, so the assumption asks for three. Naming candidates asserts that a group exists.
@@ -20,7 +20,7 @@ _ASSERTED = np.array([0.0, 0.004, 0.3, 1.0])
 class Bend:
     """The propensity's bend as a witness, and the prior chance that it is invalid."""
 
-    witness: Witness
+    witness: Candidate
     doubt: float
 
 

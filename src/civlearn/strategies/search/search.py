@@ -12,7 +12,7 @@ from civlearn.strategies.search.curvature import Curvature, find_curvature
 from civlearn.strategies.search.evidence import Scale, effect_grid, implied_error, weigh
 from civlearn.strategies.search.posterior import Bend, Posterior, combine
 from civlearn.strategies.search.structure import Structure, find_structure
-from civlearn.strategies.search.witnesses import Court, Hearing, gather
+from civlearn.strategies.search.candidates import Moments, Screening, gather
 
 MIN_UNITS = 30  # with fewer clusters, their covariance is too noisy to compare witnesses by
 
@@ -27,7 +27,7 @@ _POINT_PRIOR, _INTERVAL_PRIOR = 0.5, 1.5
 @dataclass(frozen=True)
 class Search:
     structure: Structure
-    hearing: Hearing
+    screening: Screening
     bend: Bend | None  # None if the treatment has none, or too little to use
     scale: Scale
     asserted: bool  # the analyst named candidates
@@ -47,23 +47,23 @@ def search(sample: Sample, head: Sample, finder: TermFinder, candidates: tuple[s
     form = reduced_form(sample, features, controls=1)
     (yy, yw), (_, ww) = form.noise
     scale = Scale(adjusted=float(yw / ww), spread=float(np.sqrt(max(yy / ww - (yw / ww) ** 2, 1e-12))))
-    court, columns = Court(form, sample.rows.count), sample.covariates.columns
+    moments, columns = Moments(form, sample.rows.count), sample.covariates.columns
     named = frozenset(j for j, column in enumerate(columns) if column in candidates)
     enough = sample.rows.units >= MIN_UNITS and bool(named or not candidates)
-    hearing = gather(court, sample.covariates, structure, named) if enough else Hearing([], [])
+    screening = gather(moments, sample.covariates, structure, named) if enough else Screening([], [])
 
-    bend = _bend(curvature, court, scale) if curvature is not None and enough else None
-    effects = effect_grid([*hearing.heard, *([bend.witness] if bend else [])], scale)
-    evidence = weigh(hearing.heard, hearing.barred, effects, scale)
+    bend = _bend(curvature, moments, scale) if curvature is not None and enough else None
+    effects = effect_grid([*screening.eligible, *([bend.witness] if bend else [])], scale)
+    evidence = weigh(screening.eligible, screening.refuted, effects, scale)
     for_point, for_interval = (
         combine(evidence, bend, scale, width, bool(candidates)) for width in (_POINT_PRIOR, _INTERVAL_PRIOR)
     )
-    return Search(structure, hearing, bend, scale, bool(candidates), for_point, for_interval)
+    return Search(structure, screening, bend, scale, bool(candidates), for_point, for_interval)
 
 
-def _bend(curvature: Curvature, court: Court, scale: Scale) -> Bend | None:
+def _bend(curvature: Curvature, moments: Moments, scale: Scale) -> Bend | None:
     """The reduced form's last feature as a witness, with its possible biases added to its noise."""
-    witness = court.witness([court.form.slopes.shape[1] - 1])
+    witness = moments.candidate([moments.form.slopes.shape[1] - 1])
     biases = [_OVERFIT_BIAS * curvature.overfit * scale.spread]
     # Hidden confounding also makes the effect seem to vary, but by too little to explain most of the gap.
     gap = witness.effect - scale.adjusted
@@ -78,7 +78,7 @@ def _bend(curvature: Curvature, court: Court, scale: Scale) -> Bend | None:
     first_stage, doubt = curvature.structure.first_stage, curvature.doubt
     if first_stage.terms:
         end = len(first_stage.slopes) - 1
-        others = court.witness(range(end - len(first_stage.terms), end))
+        others = moments.candidate(range(end - len(first_stage.terms), end))
         if others.strength > witness.strength / 2 and (others.effect - scale.adjusted) * gap > gap**2 / 2:
             doubt = max(doubt, _DOUBT_IF_SHARED)
     return Bend(witness, doubt)

@@ -36,7 +36,7 @@ def answer(analysis: Analysis) -> Answer:
     with progress("Searching for an instrument"):
         found = search(sample, head, analysis.controls().finder, options.candidates)
     finding = judge(found, layout.columns, sample.unit)
-    columns = sorted({column for j in finding.instruments for column in found.hearing.heard[j].whole})
+    columns = sorted({column for j in finding.instruments for column in found.screening.eligible[j].whole})
     excluded = np.isin(layout.owner, columns)
 
     estimate = adjusted.average.estimate if finding.point is None else finding.point
@@ -96,7 +96,7 @@ def answer(analysis: Analysis) -> Answer:
         ),
         validity={
             layout.columns[j]: float(chance)
-            for witness, chance in zip(found.hearing.heard, chances, strict=True)
+            for witness, chance in zip(found.screening.eligible, chances, strict=True)
             for j in witness.whole
         },
     )

@@ -34,18 +34,20 @@ class Finding:
 
 
 def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
-    heard, scale = search.hearing.heard, search.scale
+    eligible, scale = search.screening.eligible, search.scale
     peaks, rivals = _peaks(search)
     explanations = tuple(_explain(*peak, search, columns, unit) for peak in peaks[:4])
     if not peaks or search.for_point.unidentified > _tolerable_doubt(peaks[0][0], search):
         return Finding(
-            "not_identified", "no_witness" if not heard else "few_agree" if peaks else "none_agree"
+            "not_identified", "no_witness" if not eligible else "few_agree" if peaks else "none_agree"
         )
 
     best = peaks[0][0]
     valid = _valid_witnesses(best)
-    whole = tuple(j for j in valid if heard[j].whole)
-    precision = {group: sum(implied_error(heard[j], scale) ** -2 for j in group) for group in (valid, whole)}
+    whole = tuple(j for j in valid if eligible[j].whole)
+    precision = {
+        group: sum(implied_error(eligible[j], scale) ** -2 for j in group) for group in (valid, whole)
+    }
     bend_error = math.inf if search.bend is None else implied_error(search.bend.witness, scale)
     others = max(bend_error**-2, precision[valid] - precision[whole])
     instruments = whole if precision[whole] > others else ()
@@ -107,7 +109,7 @@ def _tolerable_doubt(best: Posterior, search: Search) -> float:
         and best.bend_valid.sum() > 0.9 * best.mass.sum()
     ):
         return _DOUBT_WITH_BEND
-    errors = sorted(implied_error(search.hearing.heard[j], search.scale) for j in _valid_witnesses(best))
+    errors = sorted(implied_error(search.screening.eligible[j], search.scale) for j in _valid_witnesses(best))
     looseness = errors[2] / search.scale.spread if len(errors) > 2 else math.inf
     return float(np.clip(_MOST_DOUBT * (_TIGHT / looseness) ** 2, _LEAST_DOUBT, _MOST_DOUBT))
 
@@ -115,7 +117,9 @@ def _tolerable_doubt(best: Posterior, search: Search) -> float:
 def _stand_apart(best: Posterior, search: Search) -> bool:
     """Whether the invalid witnesses are plainly invalid. If none is, agreeing may only mean being noisy."""
     valid, effect = _valid_witnesses(best), best.quantile(0.5)
-    others = [one for j, one in enumerate(search.hearing.heard) if j not in valid] + search.hearing.barred
+    others = [
+        one for j, one in enumerate(search.screening.eligible) if j not in valid
+    ] + search.screening.refuted
     distances = [abs(one.effect - effect) / implied_error(one, search.scale) for one in others]
     # One witness against one other is a toss-up, however far apart they are.
     enough = len(others) >= (2 if len(valid) == 1 else 1)
@@ -129,7 +133,7 @@ def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:
 def _explain(
     mode: Posterior, unshrunk: Posterior, search: Search, columns: tuple[str, ...], unit: float
 ) -> Explanation:
-    valid = [search.hearing.heard[j] for j in _valid_witnesses(mode)]
+    valid = [search.screening.eligible[j] for j in _valid_witnesses(mode)]
     bent = sorted({columns[j] for witness in valid for j in witness.columns - witness.whole})
     bends = [f"the treatment's bends in {' and '.join(bent)}"] if bent else []
     if mode.bend_valid.sum() > 0.5 * mode.mass.sum():

@@ -19,7 +19,7 @@ _AGREE = 3.3  # standard errors within which two related witnesses are telling o
 
 
 @dataclass(frozen=True)
-class Witness:
+class Candidate:
     features: tuple[int, ...]  # positions in the reduced form
     columns: frozenset[int]  # every column involved
     whole: frozenset[int]  # the columns that are excluded altogether if this witness is valid
@@ -43,15 +43,15 @@ class Witness:
 
 
 @dataclass(frozen=True)
-class Court:
+class Moments:
     """Builds and compares witnesses from one reduced form."""
 
     form: ReducedForm
     rows: int
 
-    def witness(
+    def candidate(
         self, features: Iterable[int], columns: Iterable[int] = (), whole: Iterable[int] = ()
-    ) -> Witness:
+    ) -> Candidate:
         chosen = list(features)
         slopes = self.form.slopes[:, chosen]
         mix = solve(self.form.bread[np.ix_(chosen, chosen)], slopes[1])
@@ -65,9 +65,9 @@ class Court:
         overfit = (len(chosen) - 1) * max(inflation[1], 1.0) * self.form.noise[1]
         combined = (slopes @ mix - overfit) / size
         combined[1] = max(combined[1], 1e-12)
-        return Witness(tuple(chosen), frozenset(columns), frozenset(whole), combined, robust, mix / size)
+        return Candidate(tuple(chosen), frozenset(columns), frozenset(whole), combined, robust, mix / size)
 
-    def disagreement(self, first: Witness, second: Witness) -> float:
+    def disagreement(self, first: Candidate, second: Candidate) -> float:
         """The gap between two implied effects, in standard errors."""
         pooled = first.slopes * first.slopes[1] + second.slopes * second.slopes[1]
         contrast = np.array([1.0, -pooled[0] / pooled[1]])
@@ -92,22 +92,24 @@ class Court:
 
 
 @dataclass(frozen=True)
-class Hearing:
-    heard: list[Witness]  # strong enough, uncontradicted, and separate from each other
-    barred: list[Witness]  # strong enough, but they plainly reach the outcome in some other way
+class Screening:
+    eligible: list[Candidate]  # strong enough, uncontradicted, and separate from each other
+    refuted: list[Candidate]  # strong enough, but they plainly reach the outcome in some other way
 
 
-def column_witnesses(court: Court, layout: Layout) -> list[Witness]:
+def column_candidates(moments: Moments, layout: Layout) -> list[Candidate]:
     """One for every column, however weak."""
-    return [court.witness(np.flatnonzero(layout.owner == j), [j], [j]) for j in range(len(layout.columns))]
+    return [
+        moments.candidate(np.flatnonzero(layout.owner == j), [j], [j]) for j in range(len(layout.columns))
+    ]
 
 
-def gather(court: Court, layout: Layout, structure: Structure, candidates: frozenset[int]) -> Hearing:
-    """With `candidates`, only those columns are heard, and each counts as a separate witness."""
+def gather(moments: Moments, layout: Layout, structure: Structure, candidates: frozenset[int]) -> Screening:
+    """With `candidates`, only those columns are eligible, and each counts as a separate witness."""
     owner, width = layout.owner, len(layout.features)
     terms = (*structure.first_stage.terms, *structure.outcome_terms, *structure.modifiers)
     involves = [frozenset(int(owner[feature]) for feature, _ in term) for term in terms]
-    by_column = column_witnesses(court, layout)
+    by_column = column_candidates(moments, layout)
 
     # Each witness comes with the features that must vanish from the outcome if it is valid.
     called = [
@@ -118,32 +120,35 @@ def gather(court: Court, layout: Layout, structure: Structure, candidates: froze
     for columns in dict.fromkeys([] if candidates else involves[: len(structure.first_stage.terms)]):
         own = [width + k for k, other in enumerate(involves) if other == columns]
         called.append(
-            (court.witness([k for k in own if k < width + len(structure.first_stage.terms)], columns), own)
+            (
+                moments.candidate([k for k in own if k < width + len(structure.first_stage.terms)], columns),
+                own,
+            )
         )
 
     threshold = 3.0 if candidates else 2 * np.log(len(by_column) + 1) + 3
     strong = [pair for pair in called if pair[0].strength > threshold + len(pair[0].features)]
-    heard: list[Witness] = []
-    barred: list[Witness] = []
+    eligible: list[Candidate] = []
+    refuted: list[Candidate] = []
     for witness, own in sorted(strong, key=lambda pair: -pair[0].strength)[:MAX_WITNESSES]:
-        (barred if court.contradicted(own, court.witness(own).effect) else heard).append(witness)
+        (refuted if moments.contradicted(own, moments.candidate(own).effect) else eligible).append(witness)
     if not candidates:
-        heard = _merge_related(court, heard, _shared_factors(court, heard, owner))
+        eligible = _merge_related(moments, eligible, _shared_factors(moments, eligible, owner))
         # One nonlinear function of many columns often drives both W and Y, so all lone bends are related.
-        bends = [position for position, witness in enumerate(heard) if not witness.whole]
-        heard = _merge_related(court, heard, set(combinations(bends, 2)))
-    return Hearing(heard, barred)
+        bends = [position for position, witness in enumerate(eligible) if not witness.whole]
+        eligible = _merge_related(moments, eligible, set(combinations(bends, 2)))
+    return Screening(eligible, refuted)
 
 
-def _shared_factors(court: Court, witnesses: Sequence[Witness], owner: Ints) -> set[tuple[int, int]]:
+def _shared_factors(moments: Moments, witnesses: Sequence[Candidate], owner: Ints) -> set[tuple[int, int]]:
     """Pairs of witnesses that have a column in common, or that could be readings of one hidden variable."""
     linear = slice(1, len(owner) + 1)
-    covariance = partial(court.form.gram, np.array([0]))[linear, linear] / court.rows
+    covariance = partial(moments.form.gram, np.array([0]))[linear, linear] / moments.rows
     precision = solve(covariance, np.eye(len(owner)))
-    chance = 2.5 / np.sqrt(court.rows)
-    slopes, noise = court.form.slopes[1], np.sqrt(court.form.noise[1, 1])
+    chance = 2.5 / np.sqrt(moments.rows)
+    slopes, noise = moments.form.slopes[1], np.sqrt(moments.form.noise[1, 1])
 
-    def related(first: Witness, second: Witness) -> bool:
+    def related(first: Candidate, second: Candidate) -> bool:
         if not (first.whole and second.whole):
             involved = np.ix_(*(np.isin(owner, list(witness.columns)) for witness in (first, second)))
             return bool(np.abs(covariance[involved]).max() > max(chance, _RELATED_BENDS))
@@ -157,24 +162,28 @@ def _shared_factors(court: Court, witnesses: Sequence[Witness], owner: Ints) -> 
     return {(i, j) for i, j in combinations(range(len(witnesses)), 2) if related(witnesses[i], witnesses[j])}
 
 
-def _correlation(covariance: Floats, first: Witness, second: Witness, slopes: Floats) -> float:
+def _correlation(covariance: Floats, first: Candidate, second: Candidate, slopes: Floats) -> float:
     a, b = list(first.features), list(second.features)
     within = [slopes[c] @ covariance[np.ix_(c, c)] @ slopes[c] for c in (a, b)]
     return float(abs(slopes[a] @ covariance[np.ix_(a, b)] @ slopes[b]) / np.sqrt(within[0] * within[1]))
 
 
 def _merge_related(
-    court: Court, witnesses: Sequence[Witness], related: set[tuple[int, int]]
-) -> list[Witness]:
+    moments: Moments, witnesses: Sequence[Candidate], related: set[tuple[int, int]]
+) -> list[Candidate]:
     """Related witnesses that agree prove nothing by agreeing, so they become one."""
     group = list(range(len(witnesses)))
     merged = dict(enumerate(witnesses))
-    for i, j in sorted(related, key=lambda pair: court.disagreement(witnesses[pair[0]], witnesses[pair[1]])):
+    for i, j in sorted(
+        related, key=lambda pair: moments.disagreement(witnesses[pair[0]], witnesses[pair[1]])
+    ):
         first, second = merged[group[i]], merged[group[j]]
-        if first is not second and court.disagreement(first, second) < _AGREE:
+        if first is not second and moments.disagreement(first, second) < _AGREE:
             kept, dropped = group[i], group[j]
             features = (*first.features, *second.features)
-            merged[kept] = court.witness(features, first.columns | second.columns, first.whole | second.whole)
+            merged[kept] = moments.candidate(
+                features, first.columns | second.columns, first.whole | second.whole
+            )
             del merged[dropped]
             group = [kept if member == dropped else member for member in group]
     return list(merged.values())
