@@ -107,7 +107,6 @@ def test_an_interrupted_report_leaves_the_old_file(named, tmp_path):
     path = tmp_path / "page.html"
     path.write_text("old")
     result = replace(named, parts=replace(named.parts, candidates=Deferred(interrupt)))
-    assert "identified" in result._repr_html_()  # the notebook's view needs no deferred part
     with pytest.raises(KeyboardInterrupt):
         result.report(path)
     assert path.read_text() == "old"

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from civlearn.errors import InputError
 from civlearn.inference.sensitivity import OmittedVariable
 from civlearn.report import plots_answer, plots_effects, plots_fit, plots_sensitivity, tables, wording
-from civlearn.report.tables import cell
+from civlearn.report.wording import cell
 from civlearn.result import Findings
 
 
@@ -40,7 +40,9 @@ def _estimates(result: Findings) -> Card:
     caption = "The adjusted estimate is right only if nothing is hidden, and the raw one adjusts for nothing."
     if math.isinf(result.interval[1] - result.interval[0]):
         caption += " A dashed line has no end."
-    return Card(plots_answer.plot_estimates(result), caption, tables.HEADER, tuple(tables.cells(result)))
+    return Card(
+        plots_answer.plot_estimates(result), caption, tables.header(result), tuple(tables.cells(result))
+    )
 
 
 def _evidence(result: Findings) -> Card:
@@ -103,7 +105,7 @@ def _drivers(result: Findings) -> Card:
     figure, caption = plots_effects.plot_drivers(result), _whose_variation(result)
     if (p_value := result.variation_test.p_value) is not None:
         finding = "finds some" if p_value < 0.05 else "finds none"
-        caption += f"A test for any variation {finding} (p-value {tables.p_value(p_value)}). "
+        caption += f"A test for any variation {finding} (p-value {wording.p_value(p_value)}). "
     caption += (
         "Each slope holds the other covariates fixed. By chance alone, one bar in twenty leaves the band."
     )

@@ -8,9 +8,8 @@ import pandas as pd
 from civlearn.inference.confidence import ConfidenceSet, hull
 from civlearn.report import wording
 from civlearn.report.markup import latex_table, markdown_table
+from civlearn.report.wording import cell, rows_used, title
 from civlearn.result import Findings
-
-HEADER = ("", "Estimate", "Standard error", "95% interval")
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Row:
 def estimates(result: Findings) -> dict[str, Row]:
     """An effect that is not identified has no estimate: the adjusted one appears only under its own name."""
     effect = Row(
-        f"Effect ({wording.VERDICTS[result.verdict]})",
+        f"Effect ({wording.verdict(result)})",
         math.nan if result.verdict == "not_identified" else result.estimate,
         math.nan if result.std_error is None else result.std_error,
         result.confidence_set,
@@ -36,29 +35,15 @@ def estimates(result: Findings) -> dict[str, Row]:
     }
 
 
-def cell(value: float | None) -> str:
-    return "" if value is None or math.isnan(value) else wording.number(value)
-
-
-def p_value(value: float | None) -> str:
-    return "" if value is None else "below 0.001" if value < 0.001 else f"{value:.2g}"
+def header(result: Findings) -> tuple[str, ...]:
+    return "", "Estimate", "Standard error", wording.interval_name(result)
 
 
 def cells(result: Findings) -> list[tuple[str, ...]]:
     return [
-        (row.label, cell(row.estimate), cell(row.std_error), ", or ".join(map(wording.interval, row.pieces)))
+        (row.label, cell(row.estimate), cell(row.std_error), str(row.pieces))
         for row in estimates(result).values()
     ]
-
-
-def title(result: Findings) -> str:
-    return f"Effect of {result.treatment.name} on {result.outcome.name}"
-
-
-def rows_used(result: Findings) -> str:
-    clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
-    count = len(result.covariates)
-    return f"{result.rows:,} rows{clusters}, {count:,} covariate{'s' * (count != 1)}"
 
 
 def to_frame(result: Findings) -> pd.DataFrame:
@@ -72,18 +57,18 @@ def to_frame(result: Findings) -> pd.DataFrame:
 
 
 def to_markdown(result: Findings) -> str:
-    return markdown_table(title(result), HEADER, cells(result), _notes(result))
+    return markdown_table(title(result), header(result), cells(result), _notes(result))
 
 
 def to_latex(result: Findings) -> str:
-    return latex_table(title(result), HEADER, cells(result), _notes(result))
+    return latex_table(title(result), header(result), cells(result), _notes(result))
 
 
 def _notes(result: Findings) -> list[str]:
     return [
         f"Changes are {wording.units(result)}. Data: {rows_used(result)}.",
-        f"Verdict: {wording.VERDICTS[result.verdict]}. {result.reason}",
-        f"Instrument: {wording.instrument(result)}.",
+        f"Verdict: {wording.verdict(result)}. {result.reason}",
+        f"Instrument: {wording.instrument(result) or 'none'}.",
         f"Assumption: {result.assumption}",
         "The adjusted estimate is right only if nothing is hidden. The raw one adjusts for nothing.",
     ]

@@ -1,62 +1,95 @@
 """The summary that fits one screen."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 
 from civlearn.errors import printable
-from civlearn.report import wording
-from civlearn.report.tables import rows_used, title
+from civlearn.report import notes, wording
 from civlearn.result import Findings
 
 _WIDTH = 100
 _LABEL = 13
-_CANDIDATES = 3
+_EXPLANATIONS = 3
 _NOTES = 4
+_COLUMNS = 80
+_LEAST_TEXT = 36  # characters for the last column of the table
 
 
 def summary(result: Findings) -> str:
+    blocks = [printable(wording.title(result)), *_labelled(_answer(result)), ""]
+    return "\n".join([*blocks, *_by_assumption(result), "", *_labelled(_data(result))])
+
+
+def _answer(result: Findings) -> dict[str, list[str]]:
     effect = f"{wording.number(result.estimate)} {wording.units(result)}"
-    if result.is_adjusted:
+    if result.is_adjusted and result.verdict != "identified":
         effect += ". This is the adjusted estimate: it is right only if nothing is hidden."
-    error = "" if result.std_error is None else f" (standard error {wording.number(result.std_error)})"
-    adjusted = f"{wording.number(result.adjusted.estimate)} ({wording.interval(result.adjusted.interval)})"
-    sections = {
+    precision = wording.precision(result)
+    stages = {"First stage": result.first_stage, "Reduced form": result.reduced_form}
+    return {
         "Effect": [effect],
-        "95% interval": [wording.confidence_set(result) + error],
-        "Verdict": [f"{wording.VERDICTS[result.verdict]}. {result.reason}"],
+        wording.interval_name(result): [f"{result.confidence_set}{f' ({precision})' if precision else ''}"],
+        "Verdict": [f"{wording.verdict(result)}. {result.reason}"],
         "Assumption": [result.assumption],
         "Whose effect": [result.estimand],
-        "Adjusted": [f"{adjusted}, if nothing is hidden"],
         "Instrument": [wording.instrument(result)],
-        "Explanations": wording.explanations(result)[:3],
-        "Candidates": _candidates(result),
-        "Used": [rows_used(result)],
-        "Notes": _notes(result.notes),
+        **{label: [wording.with_error(stage)] for label, stage in stages.items() if stage},
+        "Explanations": wording.explanations(result)[:_EXPLANATIONS],
     }
-    lines = [printable(title(result))]
-    for label, paragraphs in sections.items():
-        wrapped = [
-            line
-            for paragraph in paragraphs
-            for line in textwrap.wrap(printable(paragraph), _WIDTH - _LABEL - 3, break_on_hyphens=False)
-        ]
-        lines += [f"  {'' if position else label:{_LABEL}} {line}" for position, line in enumerate(wrapped)]
-    return "\n".join(lines)
 
 
-def _candidates(result: Findings) -> list[str]:
-    if (step := wording.next_step(result)) is None:
-        return []
+def _data(result: Findings) -> dict[str, list[str]]:
+    covariance = f". Covariance: {result.covariance}" if result.covariance else ""
+    return {
+        "Also": [section.brief for section in result.sections],
+        "Next step": [wording.next_step(result)],
+        "Used": [wording.rows_used(result) + covariance],
+        "Covariates": [_columns(result.covariates)],
+        "Fixed effects": [_columns(result.absorbed)],
+        "Notes": [_notes(result.notes)],
+    }
+
+
+def _by_assumption(result: Findings) -> list[str]:
+    """A table whose last column wraps. The row of the answer above is marked."""
+    rows = [("  Assuming", "Estimate", wording.interval_name(result), "What the data say")]
+    for row in result.answer_rows:
+        mark = ">" if row.key == result.strategy else " "
+        evidence = "See the verdict." if row.evidence == result.reason else row.evidence
+        figures = wording.cell(row.estimate), str(row.confidence_set)
+        rows.append((printable(f"{mark} {wording.assumption_name(row)}"), *figures, evidence))
+    widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    lines = []
+    for name, estimate, interval, evidence in rows:
+        start = f"{name:{widths[0]}}  {estimate:>{widths[1]}}  {interval:{widths[2]}}  "
+        lines += _hanging(start, [evidence], max(_WIDTH - len(start), _LEAST_TEXT)) or [start.rstrip()]
+    return lines
+
+
+def _labelled(items: Mapping[str, list[str]]) -> list[str]:
     return [
-        f"{name} as the instrument gives {wording.number(row['effect'])} "
-        f"({wording.interval((row['low'], row['high']))}), F = {wording.number(min(row['strength'], 1e9))}"
-        for name, row in result.candidates.head(_CANDIDATES).iterrows()
-    ] + [step]
+        line
+        for label, paragraphs in items.items()
+        for line in _hanging(f"  {label:{_LABEL}} ", paragraphs, _WIDTH - _LABEL - 3)
+    ]
 
 
-def _notes(notes: tuple[str, ...]) -> list[str]:
-    """Lost rows and columns are always named. Other notes are counted once the screen is full."""
-    lost = [note for note in notes if note.startswith(("Left out", "Dropped"))]
-    other = [note for note in notes if note not in lost]
-    more = len(other) - _NOTES
-    shown = [*lost, *other[:_NOTES], *([f"The report and the JSON list {more} more."] if more > 0 else [])]
-    return [" ".join(shown)]
+def _hanging(start: str, paragraphs: list[str], width: int) -> list[str]:
+    """The paragraphs in a column to the right of `start`; nothing if they are empty."""
+    wrapped = (
+        line for text in paragraphs for line in textwrap.wrap(printable(text), width, break_on_hyphens=False)
+    )
+    return [(" " * len(start) if position else start) + line for position, line in enumerate(wrapped)]
+
+
+def _columns(names: Sequence[str]) -> str:
+    more = len(names) - _COLUMNS
+    return ", ".join(names[:_COLUMNS]) + (f" and {more:,} more, which the report lists" if more > 0 else "")
+
+
+def _notes(written: Sequence[str]) -> str:
+    """Lost rows and columns are always shown. Other kinds are counted once the screen is full."""
+    kinds = notes.by_kind(written)
+    shown = sum(map(notes.is_loss, kinds)) + _NOTES
+    more = len(kinds) - shown
+    return " ".join([*kinds[:shown], *([f"The report and the JSON list {more} more."] if more > 0 else [])])

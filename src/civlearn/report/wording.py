@@ -1,20 +1,69 @@
 """A result's numbers and sentences, shared by the terminal, the tables and the page."""
 
+import math
 import shlex
 
-from civlearn.phrases import interval, number
-from civlearn.result import Findings
+from civlearn.inference.confidence import Estimate
+from civlearn.phrases import counted, f_statistic, interval, number, percent
+from civlearn.result import AnswerRow, Findings
 
-VERDICTS = {
-    "identified": "identified",
-    "weak": "weak",
-    "not_identified": "not identified",
-    "unchecked": "unchecked",
+# Short names for the rows of `Result.answers`. Any other row goes by its key.
+_ASSUMPTIONS = {
+    "unconfounded": "nothing is hidden",
+    "bounded_confounding": "little is hidden",
+    "instrument": "an instrument exists",
+    "named": "named instruments",
+    "candidates": "most candidates valid",
+    "proxies": "negative controls",
+    "linear": "the same, by 2SLS",
 }
 
 
-def confidence_set(result: Findings) -> str:
-    return ", or ".join(map(interval, result.confidence_set))
+def verdict(result: Findings) -> str:
+    return result.verdict.replace("_", " ")
+
+
+def assumption_name(row: AnswerRow) -> str:
+    return _ASSUMPTIONS.get(row.key, row.key.replace("_", " "))
+
+
+def interval_name(result: Findings) -> str:
+    return f"{percent(result.level)} interval"
+
+
+def cell(value: float | None) -> str:
+    return "" if value is None or math.isnan(value) else number(value)
+
+
+def p_value(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ""
+    return "below 0.001" if value < 0.001 else f"{value:.2g}"
+
+
+def precision(result: Findings) -> str:
+    """The standard error and the p-value, where they exist."""
+    figures = {"standard error": cell(result.std_error), "p-value": p_value(result.p_value)}
+    return ", ".join(f"{name} {figure}" for name, figure in figures.items() if figure)
+
+
+def with_error(one: Estimate) -> str:
+    return f"{number(one.estimate)} (standard error {number(one.std_error)}; {interval(one.interval)})"
+
+
+def strength(result: Findings) -> str:
+    """The first-stage F, if there is one."""
+    value = result.checks["strength"].statistic
+    return "" if value is None else f_statistic(value)
+
+
+def title(result: Findings) -> str:
+    return f"Effect of {result.treatment.name} on {result.outcome.name}"
+
+
+def rows_used(result: Findings) -> str:
+    clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
+    return f"{result.rows:,} rows{clusters}, {counted(len(result.covariates), 'covariate')}"
 
 
 def units(result: Findings) -> str:
@@ -31,29 +80,28 @@ def units(result: Findings) -> str:
 
 
 def instrument(result: Findings) -> str:
-    return result.instrument_source
+    """Where the instrument comes from, how many there are, and how strong; empty if there is none."""
+    figures = [counted(result.instrument_count, "instrument")] if result.instrument_count else []
+    figures += [f"first-stage F {strength(result)}"] if strength(result) else []
+    if not figures and result.instrument_source == "none":
+        return ""
+    return "; ".join(filter(None, [result.instrument_source, ", ".join(figures)]))
 
 
 def explanations(result: Findings) -> list[str]:
     """The rival accounts of the data, when no single one is the whole story."""
-    if len(result.explanations) < 2 and result.verdict != "not_identified":
-        return []
-    return [
-        f"{number(one.effect)} ({interval(one.interval)}), chance {one.probability:.0%}: {one.sources}"
-        for one in result.explanations
-    ]
+    return [repr(one) for one in result.explanations] if len(result.explanations) > 1 else []
 
 
-def next_step(result: Findings) -> str | None:
-    """How to name a trusted column, when an instrument was searched for."""
-    if result.evidence is None:
-        return None
-    # Strength is no sign of validity, so a column is the example only if it dwarfs all the others.
-    strength = result.candidates["strength"]
-    example = strength.index[0] if len(strength) < 2 or strength.iloc[0] > 10 * strength.iloc[1] else "NAME"
+def next_step(result: Findings) -> str:
+    """What the analyst could add, when the data alone identify nothing."""
+    if result.verdict != "not_identified":
+        return ""
+    example = next(iter(result.suggested), "NAME")
     return (
         "If you know that a column reaches the outcome only through the treatment, name it: "
-        f"--instruments {shlex.quote(example)}, or instruments={[example]!r} in Python."
+        f"--instruments {shlex.quote(example)}, or instruments={[example]!r} in Python. "
+        "If the treatment itself was assigned at random: --assume randomised."
     )
 
 
