@@ -15,7 +15,8 @@ _ASSUMPTIONS = {
     "named": "named instruments",
     "candidates": "most candidates valid",
     "proxies": "negative controls",
-    "linear": "the same, by 2SLS",
+    "linear": "linear controls, 2SLS",
+    "no_assumption": "a bounded outcome",
 }
 
 
