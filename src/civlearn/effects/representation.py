@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.design import Sample
+from civlearn.design.design import Design, Sample
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import least_squares, with_intercept
@@ -69,11 +69,21 @@ def train_networks(
     )
 
 
-def represent(
-    sample: Sample, gate: Floats | None, encoders: Encoders | None, effect: float
+def learn_representation(
+    design: Design, gate: Floats, effect: float, *, network: NetworkSettings | None = None, seed: int = 0
 ) -> Representation:
-    head = sample.subset(structure_rows(sample.x.shape[1]))
-    x, rows, layout = np.c_[head.x, head.z], head.rows, sample.all_columns
+    """A linear one; or with `network`, a gated DVAE's."""
+    if network is None:
+        return represent(design, gate, None, effect)
+    (encoders,) = train_networks(design.subset(_TRAINING_ROWS), gate, network, seed)
+    return represent(design, gate, encoders, effect)
+
+
+def represent(
+    design: Design, gate: Floats | None, encoders: Encoders | None, effect: float
+) -> Representation:
+    head = design.subset(structure_rows(len(design.covariates.features)))
+    x, rows, layout = np.c_[head.x, head.z], head.rows, design.all_columns
     if head.z.shape[1]:
         linear_s = np.eye(x.shape[1])[:, head.x.shape[1] :]
     else:
