@@ -1,7 +1,7 @@
 """Ctrl-C that always arrives.
 
 Python drops a KeyboardInterrupt that is raised inside a destructor or a garbage collector's callback, and
-JAX runs such a callback at every collection. An import that is interrupted may also report it as an ImportError.
+JAX runs such a callback at every collection. An interrupted import may also end as an ImportError.
 """
 
 import _thread
