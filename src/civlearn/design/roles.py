@@ -1,36 +1,23 @@
 """Which column plays which part."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
+from civlearn.design.glimpse import Glimpse
+from civlearn.design.recognise import Recognised, recognise_defaults, recognise_named
+from civlearn.design.second_outcome import refuse_second_outcomes
 from civlearn.errors import InputError
-from civlearn.io.cells import MISSING_TEXT
 from civlearn.io.frames import Name, Names, find_name, find_names
 
 MAX_COLUMNS = 2_000
 
-_ROW_NUMBER_NAME = re.compile(r"(unnamed: ?\d+|rownames?|index|\.\.\.1|__index_level_\d+__)?", re.IGNORECASE)
-_IDENTIFIER_NAME = re.compile(r"(.*[\W_])?(id|ID|Id|uuid|seqn|SEQN)|.*[a-z](Id|ID)")
-_JOINED_ID_NAME = re.compile(r"(?!.*(aid|bid|acid|lipid|fluid|liquid|grid)$).*id", re.IGNORECASE)
-_DATE_NAME = re.compile(r"(?!.*(to.?date|candidate|mandate)$)(date[\W_].*|.*(date|dte))", re.IGNORECASE)
-# A trend or a rank is a real covariate, although it counts like row numbers.
-_TREND_NAME = re.compile(
-    r"(.*[\W_])?(year|yr|quarter|month|week|day|period|time|trend|t|age|rank)s?", re.IGNORECASE
-)
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?"  # 2024-02-01
-    r"|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?"  # 01/02/2024, 1 Feb 24
-    r"|\d\d[A-Za-z]{3}\d{4}|[A-Za-z]{3,9}\.? \d\d?, \d{4})([ T].*)?"  # 01feb2024, Feb 1, 2024
-)
-_FEW_VALUES = 20  # a column with no more says too little about a row to identify it
-
 
 @dataclass(frozen=True)
 class Roles:
+    """The columns of a study by their parts, spelled as in the table."""
+
     treatment: str
     outcome: str
     covariates: tuple[str, ...]  # the candidates among them
@@ -44,9 +31,17 @@ class Roles:
     absorb: tuple[str, ...] = ()
     other_treatments: tuple[str, ...] = ()
     outcome_proxies: tuple[str, ...] = ()  # the treatment's proxies are the instruments
+    readings: dict[str, str] = field(default_factory=dict)  # column: a note on how it is read
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the identifiers and dates in use are read."""
+        used = {*self.covariates, *self.instruments, *self.clusters}
+        return tuple(note for column, note in self.readings.items() if column in used)
 
     @property
     def endogenous(self) -> tuple[str, ...]:
+        """The columns that are instrumented along with the treatment."""
         return (*self.other_treatments, *self.outcome_proxies)
 
 
@@ -64,7 +59,16 @@ def assign_roles(
     weights: Name | None = None,
     exclude: Names | None = None,
     categorical: Names | None = None,
+    graph: bool = False,
 ) -> Roles:
+    """Check the names given to `civlearn.estimate`, and choose the default covariates.
+
+    Args:
+        graph: Whether a graph will pick the covariates, so that none is one by default.
+
+    Raises:
+        InputError: A name is unknown or has two roles, or a default covariate looks like a second outcome.
+    """
     known = list(frame.columns)
     if proxies is not None and not (
         isinstance(proxies, Mapping) and set(proxies) == {"treatment", "outcome"}
@@ -112,72 +116,44 @@ def assign_roles(
         # Candidates are covariates, and a cluster may also be a fixed effect.
         if role_of.get(column, "a candidate") not in ("a candidate", "the cluster"):
             raise InputError(f"Column {column!r} is named as both {role_of[column]} and a covariate.")
-    left_out = {}
-    if covariates is None:
-        reasons = {
-            column: _why_not_a_covariate(frame[column]) for column in chosen if column not in as_categories
-        }
-        left_out = {column: reason for column, reason in reasons.items() if reason}
-    return Roles(
+    roles = Roles(
         treatment=named["the treatment"][0],
         outcome=named["the outcome"][0],
-        covariates=tuple(c for c in dict.fromkeys([*chosen, *named["a candidate"]]) if c not in left_out),
+        covariates=tuple(dict.fromkeys([*chosen, *named["a candidate"]])),
         instruments=named["an instrument"] or named["a treatment proxy"],
         candidates=named["a candidate"],
         clusters=named["the cluster"],
         weights=next(iter(named["the weights"]), None),
         categorical=as_categories,
         excluded=named["an excluded column"],
-        left_out=left_out,
+        left_out={},
         absorb=absorbed,
         other_treatments=named["the treatment"][1:],
         outcome_proxies=named["an outcome proxy"],
     )
+    return _recognised(frame, roles, by_default=chosen if covariates is None and not graph else [])
 
 
-def _why_not_a_covariate(column: pd.Series) -> str | None:
-    name = str(column.name).strip()
-    if column.dtype.kind == "M":
-        return "a date"
-    spaced = column.iloc[:: max(1, len(column) // 20_000)]
-    sample = spaced.dropna()
-    if sample.empty or sample.dtype.kind in "bmc":
-        return None
-    if sample.dtype.kind not in "iuf":
-        sample = sample.astype(str).str.strip()
-        sample = sample[~sample.str.lower().isin(MISSING_TEXT)]
-        numbers = pd.to_numeric(sample, errors="coerce")
-        if numbers.isna().any():
-            return _why_not_text(sample, name)
-        sample = numbers
-    numbers = sample.to_numpy(dtype=float)
-    if (numbers != np.round(numbers)).any():
-        return None
-    distinct = len(np.unique(numbers))
-    if distinct <= _FEW_VALUES or _TREND_NAME.fullmatch(name):
-        return None
-    if _DATE_NAME.fullmatch(name):
-        return "a date"
-    unique = distinct == len(numbers)
-    # A measurement taken on only some rows can be distinct on each of them by chance.
-    counts_rows = unique and len(numbers) >= 0.9 * len(spaced)
-    if (unique and _ROW_NUMBER_NAME.fullmatch(name)) or (counts_rows and np.ptp(numbers) <= len(column)):
-        return "row numbers"
-    # Amounts such as incomes can also be distinct whole numbers, but they do not rise in small steps.
-    serial = counts_rows and np.median(np.diff(np.sort(numbers))) <= 2 * len(column) / len(spaced)
-    if serial or _IDENTIFIER_NAME.fullmatch(name) or (unique and _JOINED_ID_NAME.fullmatch(name)):
-        return "an identifier"
-    return None
-
-
-def _why_not_text(sample: pd.Series, name: str) -> str | None:
-    distinct = sample.drop_duplicates()
-    if distinct.head(200).map(lambda text: bool(_DATE.fullmatch(text))).mean() > 0.8:
-        return "a date"
-    if distinct.str.fullmatch(r"[^A-Za-z]*\d[.,]\d[^A-Za-z]*|[-+$€£]?\d+%?").mean() >= 0.5:
-        return None  # numbers with a stray word or symbol, which parsing refuses by name
-    if len(distinct) > max(_FEW_VALUES, len(sample) / 2) or (
-        len(distinct) > 100 and _IDENTIFIER_NAME.fullmatch(name)
-    ):
-        return "free text" if distinct.str.contains(" ").mean() > 0.5 else "an identifier"
-    return None
+def _recognised(frame: pd.DataFrame, roles: Roles, by_default: list[str]) -> Roles:
+    """The roles once identifiers, dates and second outcomes have been looked for."""
+    glimpse, found = Glimpse(frame, {*roles.categorical} - {roles.treatment, roles.outcome}), Recognised()
+    unnamed = [column for column in by_default if column not in roles.categorical]
+    treatments = (roles.treatment, *roles.other_treatments)
+    if unnamed:
+        assigned = [(treatment,) for treatment in treatments] + [roles.instruments] * bool(roles.instruments)
+        found = recognise_defaults(glimpse, unnamed, roles.outcome, assigned, bool(roles.clusters))
+        suspects = [
+            column for column in unnamed if column not in found.left_out and column not in found.groups
+        ]
+        refuse_second_outcomes(glimpse, suspects, (*treatments, *roles.instruments), roles.outcome)
+    settled = {*unnamed, *roles.categorical, *roles.candidates}
+    named = (*roles.covariates, *roles.instruments)
+    recognise_named(glimpse, [column for column in named if column not in settled], found)
+    return replace(
+        roles,
+        covariates=tuple(column for column in roles.covariates if column not in found.left_out),
+        clusters=roles.clusters if found.cluster is None else (found.cluster,),
+        categorical=(*roles.categorical, *found.groups),
+        left_out={column: why for column, why in found.left_out.items() if column != found.cluster},
+        readings=found.readings,
+    )

@@ -1,0 +1,222 @@
+"""Recognise the columns that are not measurements: row numbers, identifiers, codes of groups and dates."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.design.glimpse import Glimpse
+from civlearn.io.dates import names_a_date
+from civlearn.io.values import parse
+
+_UNITS = (
+    "site|hospital|clinic|cent(er|re)|practice|ward|doctor|physician|provider|school|classroom|teacher|judge|"
+    "examiner|interviewer|court|country|state|province|region|county|district|municipality|city|village|tract|"
+    "zip|postcode|fips|geo|firm|company|plant|store|branch|industry|sector|occupation|household|family|person|"
+    "subject|patient|participant|strat(um|a)|block|pair|cluster|group|batch|psu"
+)
+_ROW_NUMBER_NAME = re.compile(r"(unnamed: ?\d+|rownames?|index|\.\.\.1|__index_level_\d+__)?", re.IGNORECASE)
+_IDENTIFIER_NAME = re.compile(
+    rf"(?i:(.*[\W_])?(id|uuid|seqn)|id[\W_].*|(id)({_UNITS})|({_UNITS})[\W_]?(id|code|fips|no|nr))|.*[a-z](Id|ID)"
+)
+# These may name a measurement: `school` can be years of schooling. As a category it loses only precision.
+_GROUP_NAME = re.compile(
+    rf"({_UNITS})([\W_]?num(ber)?)?|.*[\W_]code"
+    r"|(?!.*(aid|bid|acid|lipid|oid|fluid|liquid|grid|hybrid|valid|solid|covid|kid|humid|rapid|mid)$).*id",
+    re.IGNORECASE,
+)
+# A trend or a rank is a real covariate, although it counts like row numbers.
+_TREND_NAME = re.compile(
+    r"(.*[\W_])?(year|yr|quarter|month|week|day|period|time|trend|t|age|rank)s?", re.IGNORECASE
+)
+_LATER_EVENT = re.compile(
+    r"death|dth|died|discharge|dsch|follow|censor|outcome|(?<![a-z])(end|exit|last|lst|stop|event)",
+    re.IGNORECASE,
+)
+_FEW_VALUES = 20  # a column with no more says too little about a row to identify it
+_FEWEST_CLUSTERS = 5
+_FEWEST_CODES = 10  # a smooth curve can pass through fewer
+_LONGEST_STUDY = 3_652  # days; a date that lies further before another is a birth, not an entry
+
+
+@dataclass
+class Recognised:
+    """What to do with the columns that are not plain measurements."""
+
+    groups: list[str] = field(default_factory=list)
+    cluster: str | None = None
+    left_out: dict[str, str] = field(default_factory=dict)  # column: the reason
+    readings: dict[str, str] = field(default_factory=dict)  # column: the note on how it is used
+
+    def use_as_groups(self, name: str, levels: int) -> None:
+        self.groups.append(name)
+        self.readings[name] = f"{name!r} is read as {levels:,} groups, not as a quantity."
+
+
+def recognise_named(glimpse: Glimpse, names: Sequence[str], found: Recognised) -> None:
+    """Among the columns that the analyst named, read an identifier that repeats as groups."""
+    for name in names:
+        if _IDENTIFIER_NAME.fullmatch(name.strip()) and glimpse.frame[name].dtype.kind in "iuf":
+            codes = parse(glimpse.frame[name], as_category=True).numbers
+            if _repeats(codes) and _levels(codes) > 2 and _whole(glimpse.values(name).numbers):
+                found.use_as_groups(name, _levels(codes))
+
+
+def recognise_defaults(
+    glimpse: Glimpse, names: Sequence[str], outcome: str, assigned: Sequence[Sequence[str]], clustered: bool
+) -> Recognised:
+    """Judge the columns that are covariates only by default.
+
+    Args:
+        assigned: The treatments, then any instruments. A column of each must vary within groups, if they
+            are to be fixed effects.
+        clustered: Whether the analyst named clusters.
+    """
+    found, dates, assigning = Recognised(), [], {}
+    drivers = [name for columns in assigned for name in columns]
+    for name in names:
+        kind = _kind(glimpse, name, outcome, drivers)
+        if kind == "a date":
+            dates.append(name)
+        elif kind in ("an identifier", "groups", "codes", "text"):
+            values = parse(glimpse.frame[name], as_category=True)
+            levels = len(values.levels)
+            if levels <= 2:
+                continue
+            if levels > _FEW_VALUES and not _repeats(values.numbers):
+                if kind in ("an identifier", "text"):
+                    spaced = np.mean([" " in level for level in values.levels[:200]]) > 0.5
+                    found.left_out[name] = "free text" if spaced else "an identifier"
+            elif kind == "text":
+                continue
+            elif levels < _FEWEST_CLUSTERS or all(_vary(glimpse, part, values.numbers) for part in assigned):
+                found.use_as_groups(name, levels)
+            elif kind != "codes":
+                assigning[name] = levels
+        elif kind:
+            found.left_out[name] = kind
+    # Where whole groups were assigned, fixed effects would leave nothing to compare.
+    found.left_out |= dict.fromkeys(assigning, "an identifier of groups that were assigned as wholes")
+    if assigning and not clustered:
+        found.cluster = name = min(assigning, key=assigning.__getitem__)
+        found.readings[name] = f"Errors are clustered by {name!r}, since its groups were assigned as wholes."
+    for name in dates:
+        if reason := _why_not_time(glimpse, name, dates):
+            found.left_out[name] = reason
+        else:
+            found.readings[name] = f"{name!r} is a date, and is used as time."
+    return found
+
+
+def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> str | None:
+    """What the glimpse suggests. Whether identifiers and text repeat takes the whole column."""
+    title, is_numeric = name.strip(), glimpse.frame[name].dtype.kind in "iuf"
+    is_identifier = bool(_IDENTIFIER_NAME.fullmatch(title))
+    if is_identifier and not is_numeric:
+        return "an identifier"
+    values = glimpse.values(name)
+    if values.is_date:
+        return "a date"
+    if values.is_category:
+        return "text" if len(values.levels) > max(_FEW_VALUES, glimpse.count / 4) else None
+    numbers = values.numbers[~np.isnan(values.numbers)]
+    if values.levels or not _whole(numbers):
+        return None
+    distinct = np.unique(numbers)
+    if is_identifier:
+        return "an identifier"
+    if len(distinct) > _FEW_VALUES and not _TREND_NAME.fullmatch(title):
+        if names_a_date(title):
+            return "a date"
+        if len(distinct) == len(numbers) and (kind := _kind_of_distinct(glimpse, title, distinct)):
+            return kind
+    if _GROUP_NAME.fullmatch(title):
+        return "an identifier" if title.lower().endswith("id") else "groups"
+    if _FEWEST_CODES <= len(distinct) <= len(numbers) / 5:
+        unordered = (
+            _is_unordered(values.numbers, glimpse.values(other).numbers) for other in (outcome, *drivers)
+        )
+        if next(unordered) and any(unordered):
+            return "codes"
+    return None
+
+
+def _kind_of_distinct(glimpse: Glimpse, title: str, distinct: Floats) -> str | None:
+    rows = len(glimpse.frame)
+    # A measurement taken on only some rows can be distinct on each of them by chance.
+    on_every_row = len(distinct) >= 0.9 * glimpse.count
+    if _ROW_NUMBER_NAME.fullmatch(title) or (on_every_row and np.ptp(distinct) <= rows):
+        return "row numbers"
+    # Amounts such as incomes can also be distinct whole numbers, but they do not rise in small steps.
+    serial = on_every_row and np.median(np.diff(distinct)) <= 2 * rows / glimpse.count
+    return "an identifier" if serial else None
+
+
+def _is_unordered(codes: Floats, target: Floats) -> bool:
+    """Whether neighbouring numbers differ in `target` about as much as distant ones, and far beyond noise.
+
+    This is von Neumann's ratio of the mean square successive difference to the variance, on the groups'
+    means. Beyond noise it is near 1 for arbitrary codes, and near 0 for a trend, a step or a season.
+    """
+    known = ~np.isnan(codes + target)
+    _, group, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
+    if (large := sizes >= 5).sum() < _FEWEST_CODES:
+        return False
+    target = target[known] - target[known].mean()
+    means = np.bincount(group, target) / sizes
+    squares = np.bincount(group, (target - means[group]) ** 2)
+    pooled = squares.sum() / (len(target) - len(sizes))
+    if not pooled > 0:
+        return False
+    means, noise = means[large], np.maximum(squares[large] / (sizes[large] - 1), pooled) / sizes[large]
+    # Without the two largest, which a kink in a real quantity can supply.
+    successive = np.sort(np.diff(means) ** 2 / (noise[1:] + noise[:-1]))[:-2].mean()
+    overall = np.mean((means - np.average(means, weights=1 / noise)) ** 2 / noise)
+    # Under noise alone `successive` has a mean under 1, and a variance under 3 / groups.
+    return bool(successive - 1 > max(3 * np.sqrt(3 / len(means)), (overall - 1) / 4))
+
+
+def _why_not_time(glimpse: Glimpse, name: str, dates: Sequence[str]) -> str | None:
+    """The date of entry is time. A later one, such as a discharge, can be an effect of the treatment."""
+    days = glimpse.values(name).numbers
+    if _LATER_EVENT.search(name) or np.isnan(days).mean() > 0.5:
+        return "the date of an event that may follow the treatment"
+    for other in dates:
+        gaps = days - glimpse.values(other).numbers
+        gaps = gaps[~np.isnan(gaps)]
+        follows = 2 * len(gaps) > len(days) and (gaps >= 0).mean() > 0.99 and 0 < gaps.mean() < _LONGEST_STUDY
+        if (
+            follows
+            and not re.search("birth|born|dob", other, re.IGNORECASE)
+            and not _LATER_EVENT.search(other)
+        ):
+            return f"a date after {other!r}, so it may follow the treatment"
+    return None
+
+
+def _whole(numbers: Floats) -> bool:
+    return not (np.floor(numbers) < numbers).any()
+
+
+def _levels(codes: Floats) -> int:
+    return int(np.nanmax(codes, initial=-1)) + 1
+
+
+def _repeats(codes: Floats) -> bool:
+    """Whether most rows share their code with another."""
+    sizes = np.bincount(codes[~np.isnan(codes)].astype(int))
+    return bool(2 * sizes[sizes > 1].sum() > sizes.sum())
+
+
+def _vary(glimpse: Glimpse, names: Sequence[str], codes: Floats) -> bool:
+    """Whether one of these columns takes two values within some group."""
+    for name in names:
+        numbers = glimpse.whole(name).numbers
+        known = ~np.isnan(numbers + codes)
+        group, one_value = codes[known].astype(int), np.empty(_levels(codes))
+        one_value[group] = numbers[known]
+        if (one_value[group] != numbers[known]).any():
+            return True
+    return False

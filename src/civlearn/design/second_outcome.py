@@ -1,0 +1,125 @@
+"""Notice a default covariate that is another measure of the outcome. Adjusting for it would hide the effect.
+
+Strength alone shows nothing, since a baseline measure predicts the outcome well and belongs in the study.
+Two patterns do, because a cause of the outcome leaves it room to vary and does not act through it:
+
+1. The column settles the outcome. On one side of it the outcome takes one value without exception, though
+   it varies freely on the other: all who died within 30 days died.
+2. The column is the outcome plus noise. It follows the treatment, but no longer once the outcome is known.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.design.glimpse import Glimpse
+from civlearn.errors import InputError
+
+_EXPECTED_EXCEPTIONS = 15  # none of so many turns up by chance once in three million
+_TYPING_ERRORS = 0.002  # the share of the expected exceptions that may turn up all the same
+_ECHO_SHARE = 0.7  # of the outcome's variance, beyond what the treatment and the other columns explain
+_MOST_COLUMNS = 100  # to hold fixed in the second test
+
+
+def refuse_second_outcomes(
+    glimpse: Glimpse, suspects: Sequence[str], drivers: Sequence[str], outcome: str
+) -> None:
+    """Stop if one of `suspects` looks like a second outcome. `drivers` are the treatments and instruments."""
+    y = glimpse.values(outcome).on_scale().numbers
+    known = ~np.isnan(y)
+    y = y[known]
+    if len(y) < 2 * _EXPECTED_EXCEPTIONS or np.ptp(y) == 0:
+        return
+    columns = {name: glimpse.values(name) for name in suspects}
+    found = []
+    if np.unique(y, return_counts=True)[1].max() >= _EXPECTED_EXCEPTIONS:
+        found = [name for name, column in columns.items() if _settles(column.numbers[known], y)]
+    numeric = {
+        name: _standard(column.numbers[known])
+        for name, column in columns.items()
+        if not column.is_category or len(column.levels) == 2
+    }
+    causes = np.column_stack([_standard(glimpse.values(name).numbers[known]) for name in drivers])
+    found += [name for name in _echoes(numeric, causes, _standard(y)) if name not in found]
+    if found:
+        listed, several = ", ".join(map(repr, found)), len(found) > 1
+        raise InputError(
+            f"{listed} look{'' if several else 's'} like a second measure of the outcome {outcome!r}, and "
+            "adjusting for an outcome hides the effect. Leave out every column that was measured after the "
+            "treatment (--exclude), or name those that were fixed before it (--covariates)."
+        )
+
+
+def _settles(column: Floats, y: Floats) -> bool:
+    """The sides are the rows with and without a value, and those at and away from the commonest value."""
+    missing = np.isnan(column)
+    distinct, counts = np.unique(column[~missing], return_counts=True)
+    if not len(distinct):
+        return False
+    usual = column == distinct[counts.argmax()]
+    unusual = ~usual & ~missing
+    return (
+        _one_value(y[missing], y[~missing], could_persist=False)
+        or _one_value(y[~missing], y[missing], could_persist=False)
+        or _one_value(y[usual], y[unusual], could_persist=True)
+        or _one_value(y[unusual], y[usual], could_persist=True)
+    )
+
+
+def _one_value(inside: Floats, outside: Floats, could_persist: bool) -> bool:
+    """Whether the outcomes `inside` all agree, where those `outside` would lead one to expect exceptions."""
+    if min(len(inside), len(outside)) < _EXPECTED_EXCEPTIONS:
+        return False
+    value = np.median(inside)
+    rate = np.mean(outside != value)
+    if could_persist:  # A baseline that nearly always persists has few exceptions on either side.
+        rate = min(rate, np.mean(outside != np.median(outside)))
+    expected = rate * len(inside) * len(outside) / (len(inside) + len(outside))
+    return bool(expected >= _EXPECTED_EXCEPTIONS and np.sum(inside != value) <= _TYPING_ERRORS * expected)
+
+
+def _echoes(columns: dict[str, Floats], causes: Floats, y: Floats) -> list[str]:
+    """The columns that the outcome screens off from the treatment, given the other columns.
+
+    A baseline measure shows the opposite: knowing their common effect ties it to the treatment.
+    """
+    closeness = {name: float(column @ y / len(y)) ** 2 for name, column in columns.items()}
+    close = [name for name in columns if closeness[name] > _ECHO_SHARE]
+    if not close:
+        return []
+    others = sorted(columns.keys() - close, key=lambda name: (-closeness[name], name))
+    held = np.column_stack(
+        [np.ones(len(y)), *(columns[name] for name in others[: min(_MOST_COLUMNS, len(y) // 5)])]
+    )
+    y, causes = _residual(y, held), _residual(causes, held)
+    found = []
+    for name in close:
+        column = _residual(columns[name], held)
+        share = _explained(_residual(column, causes), _residual(y, causes)[:, None])
+        before = _explained(column, causes)
+        after = _explained(_residual(column, y[:, None]), _residual(causes, y[:, None]))
+        # Rows times a share is chi-square under no relation. An exact copy is left to a later check.
+        vanishes = len(y) * after < 3 * causes.shape[1] + 6 and len(y) * before > 25 and after < before / 10
+        if _ECHO_SHARE < share < 1 - 1e-9 and vanishes:
+            found.append(name)
+    return found
+
+
+def _standard(numbers: Floats) -> Floats:
+    """Mean 0 and variance 1, with 0 where a value is missing."""
+    known = numbers[~np.isnan(numbers)]
+    if not len(known) or np.ptp(known) == 0:
+        return np.zeros(len(numbers))
+    low, width = known.min(), np.ptp(known)
+    unit = (known - low) / width  # so that no square overflows
+    return np.nan_to_num(((numbers - low) / width - unit.mean()) / unit.std())
+
+
+def _residual(target: Floats, columns: Floats) -> Floats:
+    return target - columns @ np.linalg.lstsq(columns, target)[0]
+
+
+def _explained(target: Floats, columns: Floats) -> float:
+    total = float(target @ target)
+    return 1 - float(np.sum(_residual(target, columns) ** 2)) / total if total > 1e-12 * len(target) else 1.0
