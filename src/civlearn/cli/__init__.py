@@ -12,7 +12,7 @@ from civlearn import __version__
 from civlearn.errors import InputError, TrainingError, printable
 from civlearn.interrupts import interruptible
 
-_COMMANDS = ("estimate", "predict", "compare", "graph", "benchmark", "demo")
+_COMMANDS = ("estimate", "predict", "table", "compare", "graph", "benchmark", "demo")
 # JAX, the loader of libraries and the starter of threads report a lack of memory under other classes.
 _NO_MEMORY = (
     "RESOURCE_EXHAUSTED",

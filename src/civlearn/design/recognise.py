@@ -133,7 +133,9 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
         if len(distinct) == len(numbers) and (kind := _kind_of_distinct(glimpse, title, distinct)):
             return kind
     if _GROUP_NAME.fullmatch(title):
-        return "an identifier" if title.lower().endswith("id") else "groups"
+        if title.lower().endswith("id"):
+            return "an identifier"
+        return "groups" if len(distinct) >= _FEWEST_CLUSTERS else None
     if _FEWEST_CODES <= len(distinct) <= len(numbers) / 5:
         unordered = (
             _is_unordered(values.numbers, glimpse.values(other).numbers) for other in (outcome, *drivers)

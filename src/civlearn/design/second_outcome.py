@@ -18,7 +18,7 @@ from civlearn.errors import InputError
 
 _EXPECTED_EXCEPTIONS = 15  # none of so many turns up by chance once in three million
 _TYPING_ERRORS = 0.002  # the share of the expected exceptions that may turn up all the same
-_ECHO_SHARE = 0.7  # of the outcome's variance, beyond what the treatment and the other columns explain
+_ECHO_SHARE = 0.8  # of the outcome's variance, beyond what the treatment and the other columns explain
 _MOST_COLUMNS = 100  # to hold fixed in the second test
 
 
