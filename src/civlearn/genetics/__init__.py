@@ -1,0 +1,1 @@
+"""Mendelian randomisation from summary statistics. `analysis.mendelian` is the way in."""

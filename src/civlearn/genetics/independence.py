@@ -1,0 +1,60 @@
+"""Every estimator here takes the SNPs to be independent. Without genotypes, only distance can show that."""
+
+import bisect
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from civlearn import phrases
+from civlearn.arrays import Flags
+from civlearn.errors import InputError
+from civlearn.genetics.columns import chromosomes
+
+MOST_SNPS = 10_000
+ADVICE = (
+    "The SNPs must be independent: clump them against a reference panel first, or keep the strongest in each "
+    "region with --clump-kb 10000 (clump_kb=10_000 in Python)."
+)
+_NEAR_KB = 100
+_GENOME_KB = 3e6
+_TOLERATED = 0.1  # the share of near neighbours, beyond chance, that a list of distinct signals may have
+
+
+def has_positions(snps: pd.DataFrame) -> bool:
+    return "chr" in snps and "pos" in snps
+
+
+def leads(snps: pd.DataFrame, window_kb: float) -> Flags:
+    """The SNPs with no stronger lead within the window. One with no position is its own lead."""
+    kept, taken = np.ones(len(snps), dtype=bool), defaultdict(list)
+    chromosome, position = chromosomes(snps).fillna("").to_numpy(object), snps["pos"].to_numpy() / 1000
+    for row in np.lexsort((position, -snps["score"].to_numpy())):
+        if chromosome[row] and not np.isnan(position[row]):
+            others = taken[chromosome[row]]
+            place = bisect.bisect_left(others, position[row] - window_kb)
+            kept[row] = place == len(others) or others[place] > position[row] + window_kb
+            if kept[row]:
+                others.insert(place, position[row])
+    return kept
+
+
+def check_pruned(snps: pd.DataFrame) -> list[str]:
+    """Refuse SNPs that are plainly in linkage disequilibrium. Gives a note if a few may be."""
+    count = len(snps)
+    if count > MOST_SNPS:
+        raise InputError(f"{count:,} SNPs are more than the {MOST_SNPS:,} that can be independent. {ADVICE}")
+    figures = snps[["beta.exposure", "se.exposure", "beta.outcome", "se.outcome"]]
+    repeats, sign = int(figures.abs().duplicated().sum()), "repeat another's figures exactly"
+    chance = 0.0
+    if has_positions(snps) and (near := int((~leads(snps, _NEAR_KB)).sum())) > repeats:
+        repeats, sign, chance = (
+            near,
+            f"lie within {_NEAR_KB} kb of a stronger one",
+            count * _NEAR_KB / _GENOME_KB,
+        )
+    if repeats > max(1, (_TOLERATED + chance) * count):
+        raise InputError(f"These SNPs are not pruned: {repeats:,} of {count:,} {sign}. {ADVICE}")
+    if not repeats:
+        return []
+    return [f"Of {phrases.counted(count, 'SNP')}, {repeats:,} {sign}. Check that they are independent."]
