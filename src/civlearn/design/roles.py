@@ -110,7 +110,8 @@ def assign_roles(
     chosen = [column for column in chosen if column not in absorbed]
     if len(chosen) > MAX_COLUMNS:
         raise InputError(
-            f"There are {len(chosen):,} covariates, and the limit is {MAX_COLUMNS:,}. Name fewer."
+            f"There are {len(chosen):,} covariates, and the limit is {MAX_COLUMNS:,}. "
+            "Name those that could affect both who is treated and the outcome (--covariates)."
         )
     for column in chosen:
         # Candidates are covariates, and a cluster may also be a fixed effect.

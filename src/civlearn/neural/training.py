@@ -144,7 +144,7 @@ def _unflatten(vector: Tensor, layout: _Layout) -> Any:
 def _check_finite(arrays: list[Tensor]) -> None:
     if not all(np.isfinite(np.asarray(array)).all() for array in arrays):
         raise TrainingError(
-            "A network's loss stopped being finite. Look for extreme values in the data, "
+            "A network's loss stopped being finite. Check the data for miscoded values, such as 9999999, "
             "or lower the learning rate."
         )
 
