@@ -15,7 +15,9 @@ from civlearn.effects.groups import Groups, group_effects
 from civlearn.effects.representation import Representation, represent
 from civlearn.inference.checks import Diagnostic, Overlap, measure_overlap
 from civlearn.inference.confidence import ConfidenceSet, Estimate, critical_value
-from civlearn.inference.second_stage import Scores, second_stage
+from civlearn.inference.second_stage import second_stage
+from civlearn.inference.scores import Scores
+from civlearn.inference.least_squares import side_by_side
 from civlearn.nuisance.selection import structure_rows
 from civlearn.result import SAVED_LEVELS, AnswerRow, Call, Findings, Parts
 from civlearn.section import Section
@@ -24,6 +26,7 @@ from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.bounded import sensitivity
 
+_OVERLAP_ROWS = 200_000
 _NO_INSTRUMENT = dict.fromkeys(
     ("strength", "overidentification", "difference"), Diagnostic("No column serves as an instrument.")
 )
@@ -54,6 +57,7 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
         instrument_count=len(design.instruments.features) or len(answer.instruments),
         first_stage=answer.first_stage,
         reduced_form=answer.reduced_form,
+        covariance=answer.covariance or (answer.fit.average.description if answer.fit else adjusted.average.errors),
         explanations=answer.explanations,
         evidence=answer.curve,
         checks=_NO_INSTRUMENT | dict(answer.checks),
@@ -101,10 +105,10 @@ def _intervals(confidence_set: Callable[[float], ConfidenceSet]) -> Floats:
 
 
 def _raw(analysis: Analysis) -> Estimate:
-    sample = analysis.design.in_memory("")
-    w, y = (values - sample.rows.mean(values) for values in (sample.w, sample.y))
-    stage = second_stage(Scores(w[:, None], w, y, absorbed=1), sample.rows)
-    return stage.wald(analysis.options.level, sample.unit)
+    design = analysis.design
+    means = design.mean(lambda block: side_by_side(block.w, block.y, block.w))
+    columns = design.cached(lambda block: side_by_side(block.w, block.y, block.w) - means)
+    return second_stage(Scores(design, columns, 1, 1)).wald(analysis.options.level, design.unit)
 
 
 def _conditional(analysis: Analysis, answer: Answer, fit: Fit) -> ConditionalEffects:
@@ -139,9 +143,9 @@ def _representation(analysis: Analysis, answer: Answer) -> Representation:
 
 
 def _overlap(analysis: Analysis, answer: Answer) -> tuple[Overlap, ...]:
-    sample, measured = analysis.design.in_memory(""), []
+    sample, measured = analysis.design.subset(_OVERLAP_ROWS), []
     if answer.fit is not None and (propensity := answer.fit.plain.scores.propensity) is not None:
-        measured.append(measure_overlap(sample.instruments.label(0), sample.z[:, 0], propensity))
+        measured.append(measure_overlap(sample.instruments.label(0), sample.z[:][:, 0], propensity(sample)))
     if (propensity := analysis.adjusted.plain.scores.propensity) is not None:
-        measured.append(measure_overlap(sample.treatment.name, sample.w, propensity))
+        measured.append(measure_overlap(sample.treatment.name, sample.w, propensity(sample)))
     return tuple(measured)

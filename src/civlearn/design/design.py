@@ -18,6 +18,7 @@ from civlearn.io.values import Values
 
 MIN_ROWS = 30
 MIN_CLUSTERS = 5
+_NARROW, _MOST_CELLS = 8, 30_000_000
 
 RowFunction = Callable[["Sample"], Floats]  # of a block of rows; it gives a value, or several, for each
 
@@ -71,9 +72,13 @@ class Design(ABC):
     def subset(self, limit: int) -> "Sample":
         """At most `limit` rows, the same ones on every call."""
 
+    def width(self, function: RowFunction) -> int:
+        """How many values `function` gives for a row."""
+        return function(self.subset(1)).size
+
     @abstractmethod
     def cached(self, function: RowFunction) -> RowFunction:
-        """The same function, worked out only once if the rows are in memory."""
+        """The same function, worked out only once if there is room to keep its values."""
 
     @abstractmethod
     def in_memory(self, purpose: str) -> "Sample":
@@ -87,6 +92,14 @@ class Design(ABC):
         """`parameters`, and the fixed effects that a covariance must pay for."""
         return parameters
 
+    def fitted(self, parameters: int) -> int:
+        """`parameters`, and all the fixed effects."""
+        return parameters
+
+    def absorbed_leverage(self) -> RowFunction:
+        """Each row's weight in its own fixed effects."""
+        return lambda block: np.zeros(block.count)
+
     def gram(self, features: RowFunction) -> Floats:
         """The weighted sum of each row's outer product."""
 
@@ -99,9 +112,9 @@ class Design(ABC):
     def mean(self, function: RowFunction) -> Floats:
         return self.total(lambda block: block.rows.weigh(function(block)).sum(axis=0)) / self.count
 
-    def correction(self, parameters: int) -> float:
+    def correction(self, parameters: int, fixed_effects: bool = True) -> float:
         """The small-sample factor on a robust covariance: HC1, or CR1 with clusters."""
-        return correction(self.count, self.units, self.spent(parameters))
+        return correction(self.count, self.units, self.spent(parameters) if fixed_effects else parameters)
 
     def dof(self, parameters: int) -> int:
         """Degrees of freedom for critical values."""
@@ -153,16 +166,30 @@ class Sample(Design):
         # A subset of a subset counts its own rows.
         return self.at(*self.rows.subset(limit, self.numbers if self.position is None else None))
 
+    def width(self, function: RowFunction) -> int:
+        return function(self.at(slice(0, 1))).size
+
     def cached(self, function: RowFunction) -> RowFunction:
-        return self.lookup(self.values(function))
+        return self.lookup(self.values(function)) if self._fits(function) else function
 
     def in_memory(self, purpose: str) -> "Sample":
         return self
 
     def within(self, function: RowFunction) -> RowFunction:
-        if self.rows.fixed_effects is None:
+        effects = self.rows.fixed_effects
+        if effects is None:
             return function
-        return self.lookup(self.rows.within(self.values(function)))
+        if self._fits(function) or self.position is not None:
+            return self.lookup(self.rows.within(self.values(function)))
+        fitted = effects.fit_blocks((block, function(self.at(block))) for block in self.rows.blocks())
+        return lambda block: fitted(slice(None) if block.position is None else block.position, function(block))
+
+    def fitted(self, parameters: int) -> int:
+        return parameters + (0 if self.rows.fixed_effects is None else self.rows.fixed_effects.parameters())
+
+    def absorbed_leverage(self) -> RowFunction:
+        effects = self.rows.fixed_effects
+        return super().absorbed_leverage() if effects is None else self.lookup(effects.leverage())
 
     def spent(self, parameters: int) -> int:
         return parameters + self.rows.absorbed
@@ -184,6 +211,11 @@ class Sample(Design):
         return replace(
             self, **arrays, rows=rows or self.rows.at(index), position=position, table_rows=None, groupings={}
         )
+
+    def _fits(self, function: RowFunction) -> bool:
+        """Whether the values of every row are few enough to keep."""
+        width = self.width(function)
+        return width <= _NARROW or width * self.count <= _MOST_CELLS
 
     def _places(self, index: slice | Ints) -> Ints:
         if isinstance(self.position, np.ndarray):

@@ -1,6 +1,6 @@
 """Removing any number of fixed effects, with any number of levels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,8 @@ from civlearn.errors import InputError
 
 _TOLERANCE = 1e-20  # of a column's sum of squares
 _QUICK_STEPS, _MOST_STEPS = 300, 10_000
+_DETERMINED = 1e-11
+_MOST_INVERTED = 2_000
 _DENSEST = 4  # the reduced system is formed if that takes at most this many products for each row
 
 
@@ -37,28 +39,54 @@ class FixedEffects:
         return FixedEffects(self.columns, tuple(compact(codes[index]) for codes in self.codes), weights)
 
     def remove(self, values: Floats) -> Floats:
-        """The residuals of a weighted regression of each column on every level's indicator.
+        """The residuals of a weighted regression of each column on every level's indicator."""
+        table = np.ascontiguousarray(values.reshape(len(values), -1), dtype=float)
+        return self.fit_blocks([(None, table)])(None, table).reshape(values.shape)
+
+    def fit_blocks(self, blocks: Iterable[tuple[Any, Floats]]) -> Callable[[Any, Floats], Floats]:
+        """Fit columns given as (rows, values), and return what takes any rows' values to their residuals.
 
         With D1 the indicators of the largest factor and D2 the rest, a1 = (D1'v - B a2) / n1, where
         B = D1'D2. That leaves (D2'D2 - B' B / n1) a2 = D2'v - B' D1'v / n1 (Gaure, 2013).
         """
-        table = np.ascontiguousarray(values.reshape(len(values), -1), dtype=float)
-        system = self._system
-        first, rest = np.split(system.weighted.T @ table, [len(system.sizes)])
-        first /= system.sizes[:, None]
+        system, totals, squares = self._system, np.zeros(1), np.zeros(1)
+        for rows, values in blocks:
+            totals = totals + (system.weighted if rows is None else system.weighted[rows]).T @ values
+            weights = self.weights if rows is None or self.weights is None else self.weights[rows]
+            weighted = values if weights is None else values * weights[:, None]
+            squares = squares + np.einsum("ij,ij->j", weighted, values)
+        first, rest = totals[: len(system.sizes)] / system.sizes[:, None], totals[len(system.sizes) :]
         if len(rest):
-            squares = np.einsum("ij,ij->j", table, table)
             rest = self._solve(rest - system.crossed.T @ first, _TOLERANCE * squares)
-            first -= system.crossed @ rest / system.sizes[:, None]
-        fitted = system.indicators @ np.concatenate([first, rest])
-        return np.subtract(table, fitted, out=fitted).reshape(values.shape)
+            first -= system.shares @ rest
+        effects = np.concatenate([first, rest])
+        # A column that the effects determine becomes zero, not rounding error.
+        varies = squares - np.einsum("ij,ij->j", effects, totals) > _DETERMINED * squares
+
+        def residuals(rows: Any, values: Floats) -> Floats:
+            left = (system.indicators if rows is None else system.indicators[rows]) @ effects
+            np.subtract(values, left, out=left)
+            left[:, ~varies] = 0.0
+            return left
+
+        return residuals
 
     def leverage(self) -> Floats:
-        """Each row's weight in its own fitted value: exact for one factor, and for balanced ones."""
+        """Each row's weight in its own fitted value. With thousands of levels in two factors it is rough."""
+        system = self._system
         weights = np.ones(len(self.codes[0])) if self.weights is None else self.weights
-        shares = sum(weights / np.bincount(codes, weights)[codes] for codes in self.codes)
-        largest = weights / self._system.sizes[self.codes[int(np.argmax(self.levels))]]
-        return largest + (1 - largest) * np.minimum(shares - largest, 0.5)
+        first, *rest = system.indicators.indices.reshape(len(weights), -1).T
+        largest, rest = weights / system.sizes[first], [codes - len(system.sizes) for codes in rest]
+        if not rest:
+            return largest
+        if system.own.shape[0] > _MOST_INVERTED or np.prod(system.crossed.shape) > _MOST_INVERTED**2 * 10:
+            shares = sum(weights / system.own.diagonal()[codes] for codes in rest)
+            return largest + (1 - largest) * np.minimum(shares, 0.5)
+        # (d - s)' S^+ (d - s), for d the row's other indicators and s their mean in its largest factor.
+        inverse = np.linalg.pinv(system.matrix.toarray(), rcond=1e-10, hermitian=True)
+        mixed = system.shares @ inverse
+        own = sum(inverse[a, b] for a in rest for b in rest) - 2 * sum(mixed[first, a] for a in rest)
+        return largest + weights * (own + system.shares.multiply(mixed).sum(axis=1)[first])
 
     @cached_property
     def _system(self) -> "_System":

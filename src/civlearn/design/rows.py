@@ -67,10 +67,7 @@ class Rows:
         """`values` less the fixed effects, if there are any. A column that they determine becomes zero."""
         if self.fixed_effects is None or not values.size:
             return values
-        left = self.fixed_effects.remove(values)
-        before, after = (np.einsum("i...,i...->...", part, part) for part in (values, left))
-        varies = after > 1e-13 * before
-        return left if varies.all() else left * varies
+        return self.fixed_effects.remove(values)
 
     def unit_sums(self, values: Floats, block: slice = slice(None)) -> Floats:
         """One row for each independent unit."""
@@ -83,9 +80,12 @@ class Rows:
     def score_covariance(self, scores: BlockFunction) -> Floats:
         """The covariance of a weighted sum of mean-zero scores, robust to unequal noise and clusters."""
         one_way = _outer_sum(self.unit_sums(self.weigh(scores(b), b), b) for b in self.blocks())
-        return one_way if self.second_cluster is None else one_way + self.second_way(scores)
+        if self.second_cluster is None:
+            return one_way
+        sizes, axes = np.linalg.eigh(np.atleast_2d(one_way + self._second_way(scores)))
+        return ((axes * np.abs(sizes)) @ axes.T).reshape(one_way.shape)  # the sum can be negative by chance
 
-    def second_way(self, scores: BlockFunction) -> Floats:
+    def _second_way(self, scores: BlockFunction) -> Floats:
         """What a second way of clustering adds: V2 - V12 (Cameron, Gelbach and Miller, 2011)."""
         assert self.cluster is not None and self.second_cluster is not None
         values = self.weigh(self.map(scores))

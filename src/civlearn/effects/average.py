@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from civlearn.deferred import Deferred
 from civlearn.effects.conditional import Variation, average_over_rows, fit_variation
+from civlearn.inference.scores import Scores
 from civlearn.inference.checks import extreme_share
-from civlearn.inference.second_stage import Scores, SecondStage, second_stage
+from civlearn.inference.second_stage import SecondStage, second_stage
 from civlearn.nuisance.controls import Controls
 
 _MOST_EXTREME = 0.15
@@ -22,15 +23,18 @@ class Fit:
     equally_weighted: bool
 
 
-def fit_scores(scores: Scores, controls: Controls, *, reweight: bool) -> Fit:
-    plain = second_stage(scores, controls.sample.rows)
+def fit_scores(scores: Scores, controls: Controls, *, reweight: bool, kind: str = "jive") -> Fit:
+    plain = second_stage(scores, kind)
     variation = Deferred(lambda: fit_variation(plain, controls))
     # Where many rows could never have had the other value, an average over all of them is guesswork.
-    apart = scores.propensity is not None and extreme_share(scores.propensity) > _MOST_EXTREME
-    if scores.doubly_robust or controls.linear or apart or not reweight:
+    if scores.doubly_robust or controls.linear or not reweight or _are_apart(scores, controls):
         return Fit(controls, plain, plain, variation, scores.doubly_robust)
     averaged = average_over_rows(plain, variation.get(), controls)
     return Fit(controls, plain, averaged or plain, variation, averaged is not None)
+
+
+def _are_apart(scores: Scores, controls: Controls) -> bool:
+    return scores.propensity is not None and extreme_share(scores.propensity(controls.head)) > _MOST_EXTREME
 
 
 def adjusted_estimand(adjusted: Fit) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from civlearn.arrays import Floats, Ints
+from civlearn.design.design import Sample
 from civlearn.inference.amplitude import AMPLITUDES, amplitude_chances
-from civlearn.inference.least_squares import partial, solve, with_intercept
+from civlearn.inference.least_squares import partial, side_by_side, solve, with_intercept
 from civlearn.inference.second_stage import SecondStage, second_stage
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.controls import Controls
@@ -63,29 +64,29 @@ class _Moments:
 
 
 def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
-    basis = EffectBasis(controls.features, controls.finder.shapes, ())
-    moments = _moments(stage, basis, controls)
+    shapes = controls.sieve.shapes if controls.linear else controls.finder.shapes
+    basis = EffectBasis(controls.features, shapes, ())
+    moments = _moments(stage, basis)
     chosen = _standing_out(moments)
     if len(controls.features) and not controls.linear:
-        index, _ = controls.head_rows
-        linear = basis.expand(controls.sample.x[index])
-        left = stage.scores.y[index] - stage.scores.w[index] * (linear[:, chosen] @ moments.solve(chosen)[0])
-        terms, _ = controls.finder.select(linear, stage.instrument[index] * left)
+        head = controls.head
+        linear = basis.expand(head.x)
+        left = stage.scores.y(head) - stage.scores.w(head) * (linear[:, chosen] @ moments.solve(chosen)[0])
+        terms, _ = controls.finder.select(linear, stage.instrument(head) * left)
         if terms:
             basis = replace(basis, terms=tuple(terms))
-            moments = _moments(stage, basis, controls)
+            moments = _moments(stage, basis)
             chosen = _standing_out(moments)
 
     # The test uses only the linear terms, which were not picked for standing out.
     imbalance, spread = moments.unexplained(np.array([0]))
     tested = slice(1, len(controls.features) + 1)
     statistic = float(imbalance[tested] @ solve(spread[tested, tested], imbalance[tested]))
-    testable = 0 < 2 * len(controls.features) < stage.rows.units
+    testable = 0 < 2 * len(controls.features) < stage.design.units
     if len(chosen) > 1:
-        slopes, x = moments.solve(chosen)[0], controls.sample.x
-        moments = _moments(
-            stage, basis, controls, stage.rows.map(lambda b: basis.expand(x[b])[:, chosen] @ slopes)
-        )
+        slopes = np.zeros(len(moments.outcome))
+        slopes[chosen] = moments.solve(chosen)[0]
+        moments = replace(moments, noise=_noise(stage, basis, slopes))
     free_slopes, covariance = moments.solve(np.arange(len(moments.outcome)))
     linear_slopes, linear_covariance = moments.solve(np.arange(tested.stop))
     return Variation(
@@ -110,41 +111,52 @@ def average_over_rows(stage: SecondStage, variation: Variation, controls: Contro
     chosen = list(variation.standing_out)
     if not chosen:
         return stage
-    rows, scores = stage.rows, stage.scores
-    centred = rows.map(lambda block: variation.basis.expand(controls.sample.x[block])[:, chosen])
-    centred -= variation.means[chosen]
-    moved = centred * scores.w[:, None]
-    moving = centred * stage.instrument[:, None]
-    weighted = rows.weigh(moved)
-    z = scores.z - moving @ np.linalg.lstsq(weighted.T @ moving, weighted.T @ scores.z, rcond=None)[0]
-    averaged = second_stage(replace(scores, z=z, y=scores.y - moved @ variation.slopes[chosen]), rows)
+    design, scores, slopes = stage.design, stage.scores, variation.slopes[chosen]
+    centred = design.cached(lambda b: variation.basis.expand(b.x)[:, chosen] - variation.means[chosen])
+
+    def crossed(block: Sample) -> Floats:
+        moving = centred(block) * stage.instrument(block)[:, None]
+        moved = block.rows.weigh(centred(block) * scores.w(block)[:, None])
+        return moved.T @ side_by_side(moving, scores.z(block))
+
+    # The instruments are made blind to the variation, so that errors in its slopes do not matter.
+    blind = np.linalg.lstsq(*np.hsplit(design.total(crossed), [len(chosen)]), rcond=None)[0]
+
+    def columns(block: Sample) -> Floats:
+        values, own = scores.columns(block), centred(block)
+        z = values[:, :-2] - (own * stage.instrument(block)[:, None]) @ blind
+        return side_by_side(z, values[:, -2] - values[:, -1] * (own @ slopes), values[:, -1])
+
+    averaged = second_stage(replace(scores, columns=design.cached(columns), gram=None), stage.kind)
     if averaged.std_error > _MOST_EXTRAPOLATION * stage.std_error:
         return None
     # The rows at hand are themselves a sample of those whose effects vary.
-    influence = averaged.influence + centred @ variation.slopes[chosen] / rows.count
-    error = float(np.sqrt(rows.score_covariance(lambda block: influence[block])))
-    error, form = max(error, averaged.std_error), averaged.form
-    covariance = form.covariance.copy()
-    covariance[0, :, 0] += (error**2 - averaged.std_error**2) * np.outer(form.slopes[1], form.slopes[1])
-    return replace(averaged, std_error=error, influence=influence, form=replace(form, covariance=covariance))
+    return averaged.with_influence(lambda b: averaged.influence(b) + centred(b) @ slopes / design.count)
 
 
-def _moments(
-    stage: SecondStage, basis: EffectBasis, controls: Controls, effects: Floats | None = None
-) -> _Moments:
-    """The noise is measured around each row's entry in `effects`, or else around a constant effect."""
-    rows, scores, x = stage.rows, stage.scores, controls.sample.x
-    pull = stage.instrument * (scores.y - (stage.estimate if effects is None else effects) * scores.w)
-    totals = np.zeros(1)
-    for block in rows.blocks():
-        values, instrument = basis.expand(x[block]), stage.instrument[block]
-        against = np.c_[
-            values * (instrument * scores.w[block])[:, None], instrument * scores.y[block], values[:, 0]
-        ]
-        totals = totals + rows.weigh(values, block).T @ against
-    noise = rows.score_covariance(lambda block: basis.expand(x[block]) * pull[block, None])
-    noise *= rows.correction(min(scores.absorbed + len(noise), rows.count - 1))
-    return _Moments(totals[:, :-2], totals[:, -2], noise, totals[:, -1] / rows.count)
+def _moments(stage: SecondStage, basis: EffectBasis) -> _Moments:
+    """The noise is measured around a constant effect."""
+
+    def sums(block: Sample) -> Floats:
+        values, instrument, (y, w) = basis.expand(block.x), stage.instrument(block), _outcomes(stage, block)
+        against = side_by_side(values * (instrument * w)[:, None], instrument * y, values[:, 0])
+        return block.rows.weigh(values).T @ against
+
+    totals = stage.design.total(sums)
+    noise = _noise(stage, basis, np.eye(len(totals))[0] * stage.estimate)
+    return _Moments(totals[:, :-2], totals[:, -2], noise, totals[:, -1] / stage.design.count)
+
+
+def _noise(stage: SecondStage, basis: EffectBasis, slopes: Floats) -> Floats:
+    def pulls(block: Sample) -> Floats:
+        values, (y, w) = basis.expand(block.x), _outcomes(stage, block)
+        return values * (stage.instrument(block) * (y - (values @ slopes) * w))[:, None]
+
+    return stage.design.score_covariance(pulls) * stage.design.correction(stage.scores.absorbed + len(slopes))
+
+
+def _outcomes(stage: SecondStage, block: Sample) -> Floats:
+    return stage.scores.columns(block)[:, -2:].T
 
 
 def _standing_out(moments: _Moments) -> Ints:
@@ -166,11 +178,11 @@ def _shrunk(moments: _Moments, chosen: Ints, stage: SecondStage) -> Floats:
     width = len(moments.outcome)
     rest = np.setdiff1d(np.arange(width), chosen)
     slopes = np.zeros(width)
-    if len(rest) and stage.rows.units > 2 * width:
+    if len(rest) and stage.design.units > 2 * width:
         equations = np.c_[moments.moved, moments.outcome]
         left = partial(equations.T @ solve(moments.noise, equations), chosen)
         # Amplitudes are shares of the effect's standard error from a single row.
-        size = stage.std_error * np.sqrt(stage.rows.count / len(rest)) / 4
+        size = stage.std_error * np.sqrt(stage.design.count / len(rest)) / 4
         gram, crossed = left[np.ix_(rest, rest)] * size**2, left[rest, -1] * size
         strengths, axes = np.linalg.eigh(gram)
         variances = AMPLITUDES[:, None] ** 2

@@ -24,8 +24,8 @@ class Groups:
 
 def group_effects(stage: SecondStage, sample: Sample, column: str, level: float) -> Groups:
     labels, group = _groups(sample.x, sample.covariates, column)
-    rows, scores = stage.rows, stage.scores
-    products = rows.weigh(np.array([stage.instrument * scores.y, stage.instrument * scores.w]).T)
+    rows, columns = sample.rows, stage.scores.columns
+    products = rows.weigh(sample.values(lambda b: columns(b)[:, -2:] * stage.instrument(b)[:, None]))
     counts = np.bincount(group, minlength=len(labels))
     cell, cell_group = np.arange(rows.count), group
     if rows.cluster is not None:

@@ -7,6 +7,7 @@ import numpy as np
 from civlearn.arrays import Floats
 from civlearn.design.design import Sample
 from civlearn.effects.representation import Representation
+from civlearn.inference.least_squares import side_by_side
 from civlearn.inference.second_stage import SecondStage
 from civlearn.neural.fitted import Response
 from civlearn.neural.settings import DeepIVSettings
@@ -89,12 +90,12 @@ def fit_structural(
 
 def targeted(structural: Structural, stage: SecondStage, controls: Controls) -> Structural:
     """Weight decay flattens the response. Tilt it until the instrument no longer predicts what is left."""
-    sample = controls.sample
-    left = sample.y - sample.rows.map(
-        lambda block: structural.response.predict(sample.w[block], structural.conditioning(sample.x[block]))
-    )
+    sample = controls.design.in_memory("DeepIV")
+
+    def left(block: Sample) -> Floats:
+        return block.y - structural.response.predict(block.w, structural.conditioning(block.x))
+
     # Doubly robust scores hold no residuals, so those are made here for every kind of stage.
-    instrument = sample.z[:, 0] if stage.scores.doubly_robust else stage.instrument
-    targets = np.array([instrument, left, sample.w])
-    z, left, w = targets - controls.predict([Request(target) for target in targets]).T
-    return structural.tilted(float(sample.rows.mean(z * left) / sample.rows.mean(z * w)), sample)
+    instrument = (lambda block: block.z) if stage.scores.doubly_robust else stage.instrument
+    gram = controls.partial_out(lambda block: side_by_side(instrument(block), left(block), block.w)).gram
+    return structural.tilted(float(gram[0, 1] / gram[0, 2]), sample)

@@ -1,14 +1,15 @@
-"""Orthogonal scores: residuals for which E[z (y - effect * w)] = 0, despite small errors in the controls."""
+"""Orthogonal scores, which small errors in the controls do not bias: partially linear, or doubly robust."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.design import Sample
+from civlearn.design.design import RowFunction, Sample
 from civlearn.errors import InputError
-from civlearn.inference.second_stage import Scores
-from civlearn.nuisance.boosting import boosted, needs_boosting
+from civlearn.inference.least_squares import side_by_side
+from civlearn.inference.projection import Projection
+from civlearn.inference.scores import Scores
 from civlearn.nuisance.controls import Controls
 from civlearn.nuisance.cross_fitting import Request
 
@@ -18,88 +19,118 @@ _LEAST_ARM = 25
 
 def adjustment_scores(controls: Controls) -> Scores:
     """Adjustment is the case in which the treatment is its own instrument."""
-    sample = controls.sample
-    scores = _scores(controls, sample.w[:, None], two_valued=sample.treatment.binary, is_treatment=True)
-    # A few hard cases keep a classifier from reaching zero even when a rule fixes the treatment.
-    least = 0.01 if sample.treatment.binary else 1e-5
-    if not scores.doubly_robust and scores.w.var() < least * sample.w.var():
-        raise InputError(
-            f"The covariates together determine the treatment {sample.treatment.name!r}, so nothing is left "
-            "to compare. Leave out those that restate it (--exclude)."
-        )
-    return scores
+    check_treatment_varies(controls)
+    design, projection, order = controls.design, controls.projection, [-1, -2, -1]
+    plain = _scores(controls, projection)
+    columns = design.cached(lambda block: projection.residuals(block)[:, order])
+    scores = replace(plain, columns=columns, count=1, gram=projection.gram[np.ix_(order, order)])
+    return _two_valued(controls, scores, _treatment) if design.treatment.binary else scores
 
 
 def named_scores(controls: Controls) -> Scores:
-    sample = controls.sample
-    two_valued = sample.z.shape[1] == 1 and not sample.instruments.continuous[0]
-    z = (sample.z > 0).astype(float) if two_valued else sample.z
-    scores = _scores(controls, z, two_valued=two_valued, is_treatment=False)
-    if not scores.doubly_robust and needs_boosting(controls, z, scores.z):
-        left = boosted(controls, np.c_[sample.y, sample.w, z], np.c_[scores.y, scores.w, scores.z])
-        scores = replace(scores, y=left[:, 0], w=left[:, 1], z=left[:, 2:])
-    if (
-        not scores.doubly_robust
-        and (scores.z.var(axis=0) < (0.01 if two_valued else 1e-5) * z.var(axis=0)).all()
-    ):
+    design = controls.design
+    scores, layout = _scores(controls, controls.projection), design.instruments
+    two_valued = scores.count == 1 and not layout.continuous[0]
+    if _is_determined(controls, slice(-2), two_valued):
         raise InputError(
-            f"The covariates determine the instrument {', '.join(map(repr, sample.instruments.columns))}: "
-            "among similar rows it does not vary. Leave out the covariates that restate it."
+            f"The covariates determine the instrument {', '.join(map(repr, layout.columns))}: among similar "
+            "rows it does not vary, so it cannot identify the effect given them."
         )
-    return scores
+    check_treatment_varies(controls)
+    if not two_valued:
+        return scores
+    # As 0 and 1, so that its slopes are the differences between its arms.
+    per_step = np.array([layout.features[0].scale / layout.features[0].step, 1, 1])
+    columns = design.cached(lambda block: scores.columns(block) * per_step)
+    stepped = replace(scores, columns=columns, gram=controls.projection.gram * np.outer(per_step, per_step))
+    return _two_valued(controls, stepped, lambda block: (block.z[:, 0] > 0).astype(float))
 
 
-def residual_scores(controls: Controls, z: Floats) -> Scores:
-    return _scores(controls, z, two_valued=False, is_treatment=False)
+def residual_scores(controls: Controls, z: RowFunction, y: RowFunction | None = None) -> Scores:
+    """Partially linear scores for any instruments, and any outcome."""
+    columns = controls.partial_out(lambda block: side_by_side(z(block), y(block) if y else block.y, block.w))
+    return _scores(controls, columns)
 
 
-def _scores(controls: Controls, z: Floats, *, two_valued: bool, is_treatment: bool) -> Scores:
-    sample = controls.sample
-    requests = [Request(column, probability=two_valued) for column in z.T] + [Request(sample.y)]
-    if not is_treatment:
-        requests.append(Request(sample.w))
-    fitted = controls.predict(requests)
-    propensity = np.clip(fitted[:, 0], 0, 1) if two_valued else None
-    count = z.shape[1]
-    left = [
-        z - fitted[:, :count],
-        sample.w - fitted[:, 0 if is_treatment else -1],
-        sample.y - fitted[:, count],
-    ]
-    z_left, w_left, y_left = (part - sample.rows.mean(part) for part in left)
-    scores = Scores(z_left, w_left, y_left, controls.absorbed, propensity=propensity)
-    two_arms = sample.treatment.binary and not controls.linear
-    if two_arms and propensity is not None and _overlap_is_good(z[:, 0], propensity, sample):
-        return _doubly_robust(controls, z[:, 0], scores, is_treatment)
-    return scores
+def check_treatment_varies(controls: Controls) -> None:
+    treatment = controls.design.treatment
+    if _is_determined(controls, slice(-1, None), treatment.binary):
+        given = "covariates and fixed effects" if controls.design.absorbed else "covariates"
+        raise InputError(
+            f"The {given} together determine the treatment {treatment.name!r}, so no similar rows differ in "
+            "it. Leave out (--exclude) a column that only restates the treatment. If they really assign it, "
+            "these data cannot show its effect."
+        )
 
 
-def _overlap_is_good(z: Floats, propensity: Floats, sample: Sample) -> bool:
+def _treatment(block: Sample) -> Floats:
+    return block.w
+
+
+def _is_determined(controls: Controls, columns: slice, two_valued: bool) -> bool:
+    design = controls.design
+    left = np.diag(controls.projection.gram)[columns] / design.count
+    if columns.stop is None and two_valued:
+        share = float(design.mean(_treatment))
+        left = left / (share * (1 - share))
+    # A few hard cases keep a classifier from reaching zero even when a rule fixes the column.
+    # Fixed effects may leave little and still leave enough.
+    flexible = not (controls.linear or design.absorbed)
+    return bool((left < (1e-9 if not flexible else 0.01 if two_valued else 1e-5)).all())
+
+
+def _scores(controls: Controls, projection: Projection) -> Scores:
+    count = len(projection.gram) - 2
+    return Scores(
+        controls.design, projection.residuals, count, projection.parameters, projection.regressors, projection.gram
+    )
+
+
+def _two_valued(controls: Controls, plain: Scores, z: RowFunction) -> Scores:
+    design = controls.design
+    if not controls.can_cross_fit:
+        return replace(plain, propensity=lambda block: np.clip(z(block) - plain.z(block)[:, 0], 0, 1))
+    fitted = controls.predict([Request(z, probability=True)])
+    plain = replace(plain, propensity=lambda block: fitted(block)[:, 0])
+    if design.treatment.binary and _overlap_is_good(controls.head, z, fitted(controls.head)[:, 0]):
+        return _doubly_robust(controls, z, plain)
+    return plain
+
+
+def _overlap_is_good(head: Sample, z: RowFunction, propensity: Floats) -> bool:
     spread = np.maximum(propensity * (1 - propensity), 1e-4)
-    units_by_arm = [np.count_nonzero(sample.rows.unit_sums(arm)) for arm in (z, 1 - z)]
+    units_by_arm = [np.count_nonzero(head.rows.unit_sums(arm)) for arm in (z(head), 1 - z(head))]
     return bool(min(units_by_arm) >= _LEAST_ARM and spread.mean() * (1 / spread).mean() < _WORST_OVERLAP)
 
 
-def _doubly_robust(controls: Controls, z: Floats, plain: Scores, is_treatment: bool) -> Scores:
-    sample, on, moved, propensity = controls.sample, z == 1, plain.z[:, 0], plain.propensity
-    assert propensity is not None
-    targets = [(sample.y, plain.y)] if is_treatment else [(sample.y, plain.y), (sample.w, plain.w)]
-    arms = ~on, on
-    # Each arm's model starts from the pooled one, with the instrument's average effect added.
-    requests = [
-        Request(
-            target, among=arm, offset=target - left + (moved @ left) / (moved @ moved) * (value - propensity)
+def _doubly_robust(controls: Controls, z: RowFunction, plain: Scores) -> Scores:
+    design, propensity, gram = controls.design, plain.propensity, plain.gram
+    assert propensity is not None and gram is not None
+    targets: dict[int, RowFunction] = {1: lambda block: block.y}
+    if z is not _treatment:
+        targets[2] = _treatment
+
+    def request(column: int, target: RowFunction, arm: int) -> Request:
+        """Each arm's model starts from the pooled one, with the instrument's average effect added."""
+        effect = gram[0, column] / gram[0, 0]
+        return Request(
+            target,
+            among=lambda block: z(block) == arm,
+            offset=lambda b: target(b) - plain.columns(b)[:, column] + effect * (arm - propensity(b)),
         )
-        for target, left in targets
-        for value, arm in enumerate(arms)
-    ]
-    fitted = controls.predict(requests)
+
+    fitted = controls.predict([request(*target, arm) for target in targets.items() for arm in (0, 1)])
     # The floor stops one row from outweighing the rest, and fades as rows grow.
-    floor = min(5 / (np.sqrt(len(z)) * np.log(len(z))), min(z.mean(), 1 - z.mean()) / 4)
-    weight = np.where(on, 1, -1) / np.maximum(np.where(on, propensity, 1 - propensity), floor)
-    y, *w = (
-        when_on - when_off + weight * (target - np.where(on, when_on, when_off))
-        for (target, _), when_off, when_on in zip(targets, fitted.T[::2], fitted.T[1::2], strict=True)
-    )
-    ones = np.ones(len(z))
-    return Scores(ones[:, None], w[0] if w else ones, y, 0, doubly_robust=True, propensity=propensity)
+    share = float(design.mean(z))
+    floor = min(5 / (np.sqrt(design.count) * np.log(design.count)), min(share, 1 - share) / 4)
+
+    def columns(block: Sample) -> Floats:
+        on, chance, arms, ones = z(block) == 1, propensity(block), fitted(block).T, np.ones(block.count)
+        weight = np.where(on, 1, -1) / np.maximum(np.where(on, chance, 1 - chance), floor)
+        y, *w = (
+            when_on - when_off + weight * (target(block) - np.where(on, when_on, when_off))
+            for target, when_off, when_on in zip(targets.values(), arms[::2], arms[1::2], strict=True)
+        )
+        return side_by_side(ones, y, w[0] if w else ones)
+
+    return Scores(design, design.cached(columns), 1, 0, doubly_robust=True, propensity=propensity)

@@ -49,12 +49,13 @@ def overidentification(stage: SecondStage) -> Diagnostic:
     """Hansen's J, continuously updated: unlike the two-step J, weak instruments do not inflate it."""
     if stage.count == 1:
         return Diagnostic("One instrument has no other to disagree with.")
-    if stage.rows.units < 3 * stage.count:
+    if stage.design.units < 3 * stage.count or stage.joint.rests_on_one_cluster:
         return Diagnostic("There are too few clusters to compare this many instruments.")
     statistic, tested = _least_imbalance(stage), stage.count - 1
     # Hotelling's correction allows for a covariance estimated from few clusters.
-    spare = stage.dof - tested + 1
-    p_value = float(fdtrc(tested, spare, statistic / tested * spare / stage.dof))
+    dof = stage.design.dof(stage.scores.absorbed + stage.count)
+    spare = dof - tested + 1
+    p_value = float(fdtrc(tested, spare, statistic / tested * spare / dof))
     note = "Hansen's J. If p is small, an instrument is invalid, or each moves different people."
     return Diagnostic(note, statistic, p_value)
 
@@ -82,12 +83,12 @@ def difference(gap: float, error: float, dof: float = 1e9) -> Diagnostic:
 
 def stage_difference(instrumented: SecondStage, adjusted: SecondStage) -> Diagnostic:
     """The two estimates come from the same rows, so the error of their gap allows for that."""
-    variance = instrumented.rows.score_covariance(
-        lambda block: instrumented.influence[block] - adjusted.influence[block]
+    variance = instrumented.design.score_covariance(
+        lambda block: instrumented.influence(block) - adjusted.influence(block)
     )
     if variance < 1e-12 * instrumented.std_error**2:
         return Diagnostic("The instrument fixes the treatment, so the two estimates are the same.")
-    variance *= instrumented.rows.correction(instrumented.scores.absorbed + 1)
+    variance *= instrumented.design.correction(instrumented.scores.absorbed + 1)
     return difference(instrumented.estimate - adjusted.estimate, float(np.sqrt(variance)), instrumented.dof)
 
 

@@ -52,6 +52,16 @@ class ConfidenceSet(tuple[Interval, ...]):
         """The set in other units; `unit` is positive."""
         return ConfidenceSet(scaled(piece, unit) for piece in self)
 
+    def holding(self, effect: float) -> "ConfidenceSet":
+        """The set, with its nearest piece stretched to `effect` if that lies outside."""
+        nearest = min(self, key=lambda piece: max(piece[0] - effect, effect - piece[1]))
+        return ConfidenceSet([*self, hull(nearest, (effect, effect))])
+
+    def clipped(self, ends: Interval) -> "ConfidenceSet":
+        """The part of the set between `ends`; or the nearer end, if there is none."""
+        inside = [piece for piece in self if piece[0] <= ends[1] and piece[1] >= ends[0]] or self[:1]
+        return ConfidenceSet(np.clip(piece, *ends) for piece in inside)
+
     def __contains__(self, effect: object) -> bool:
         if isinstance(effect, Real):
             return any(low <= float(effect) <= high for low, high in self)
@@ -91,48 +101,23 @@ def scaled(interval: Interval, unit: float) -> Interval:
 
 
 def anderson_rubin(slopes: Floats, covariance: Floats, critical: float) -> ConfidenceSet:
-    """`slopes` is (2, k) and `covariance` (2, k, 2, k), with the outcome first and the treatment second."""
-    # Work in units in which both rows, and every instrument, are of size one.
-    squares = slopes**2 + np.abs(np.einsum("aiai->ai", covariance)) + 1e-300
-    by_row = squares.sum(axis=1, keepdims=True)
-    size = np.sqrt(by_row * (squares / by_row).sum(axis=0))
-    slopes, covariance = slopes / size, covariance / np.multiply.outer(size, size)
-    # The statistic equals `critical` exactly where this matrix, quadratic in the effect, is singular.
-    gap = critical * covariance - np.einsum("ai,bj->aibj", slopes, slopes)
-    constant, linear, square = gap[0, :, 0], -gap[0, :, 1] - gap[1, :, 0], gap[1, :, 1]
-    roots = _singular_points(constant, linear, square)
-
-    def accepted(effect: float) -> bool:
-        contrast = np.array([1.0, -effect])
-        moment = contrast @ slopes
-        return bool(
-            moment @ solve(np.einsum("a,aibj,b->ij", contrast, covariance, contrast), moment) <= critical
-        )
-
-    pieces: list[Interval] = []
-    for low, high in pairwise([-math.inf, *roots, math.inf]):
-        ends = [end for end in (low, high) if math.isfinite(end)] or [0.0]
-        inside = float(np.mean(ends)) + (math.isinf(high) - math.isinf(low)) * (1 + abs(ends[0]))
-        if accepted(inside):
-            pieces.append((low, high))
-    return ConfidenceSet(pieces).scaled(float(np.sqrt(by_row[0, 0] / by_row[1, 0])))
+    """For one instrument: `slopes` (2,) and `covariance` (2, 2) of the outcome and the treatment on it."""
+    return quadratic_set(critical * covariance.reshape(2, 2) - np.outer(slopes, slopes))
 
 
-def _singular_points(constant: Floats, linear: Floats, square: Floats) -> list[float]:
-    if len(square) == 1:
-        values = np.roots([square[0, 0], linear[0, 0], constant[0, 0]])
-    else:
-        from scipy.linalg import eigvals
-
-        zero, one = np.zeros_like(square), np.eye(len(square))
-        values = eigvals(
-            np.block([[zero, one], [-constant, -linear]]), np.block([[one, zero], [zero, square]])
-        )
-    real = np.isfinite(values) & (np.abs(values.imag) <= 1e-9 * (1 + np.abs(values.real)))
-    return sorted(values[real].real.tolist())
+def quadratic_set(form: Floats) -> ConfidenceSet:
+    """The effects at which (1, -effect) form (1, -effect)' is not negative."""
+    constant, half, square = float(form[0, 0]), float(form[0, 1]), float(form[1, 1])
+    discriminant = half**2 - constant * square
+    if discriminant < 0 or not (half or square):
+        return ConfidenceSet([EVERYTHING] if constant >= 0 else [])
+    # This way of writing the roots stays accurate as the square term vanishes.
+    far = half + math.copysign(math.sqrt(discriminant), half)
+    low, high = sorted([far / square if square else math.copysign(math.inf, -far), constant / far if far else 0.0])
+    return ConfidenceSet([(low, high)] if square <= 0 else [(-math.inf, low), (high, math.inf)])
 
 
 def single_instrument_interval(slopes: Floats, covariance: Floats, critical: float) -> Interval:
-    """The smallest interval around the set for one instrument: `slopes` is (2,), `covariance` (2, 2)."""
-    pieces = anderson_rubin(slopes[:, None], covariance[:, None, :, None], critical)
-    return hull(*pieces) if pieces else EVERYTHING
+    """The smallest interval around `anderson_rubin`'s set."""
+    pieces = anderson_rubin(slopes, covariance, critical)
+    return pieces.hull if pieces else EVERYTHING

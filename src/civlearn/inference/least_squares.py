@@ -25,12 +25,13 @@ def solve(gram: Floats, moments: Floats, ridge: Floats | float = 0.0) -> Floats:
 
 
 def least_squares(features: Floats, targets: Floats, rows: Rows) -> Floats:
+    features = rows.within(features)
     weighted = rows.weigh(features)
     return solve(weighted.T @ features, weighted.T @ targets)
 
 
 def residual(features: Floats, targets: Floats, rows: Rows) -> Floats:
-    return targets - features @ least_squares(features, targets, rows)
+    return rows.within(targets - features @ least_squares(features, targets, rows))
 
 
 def partial(gram: Floats, given: Ints) -> Floats:

@@ -28,10 +28,23 @@ class ReducedForm:
 def reduced_form(design: Design, features: RowFunction, *, controls: int = 0) -> ReducedForm:
     """The first `controls` features are adjusted for and not reported. Fixed effects are removed."""
     columns = design.within(lambda block: side_by_side(features(block), block.y, block.w))
-    moments = design.gram(columns)
+    return regress(design, columns, design.gram(columns), controls=controls)
+
+
+def regress(
+    design: Design,
+    columns: RowFunction,
+    moments: Floats,
+    *,
+    controls: int = 0,
+    absorbed: int = 0,
+    covariance: Floats | None = None,
+) -> ReducedForm:
+    """The last two `columns` on the others, given their Gram matrix; `absorbed` were removed earlier."""
     gram, crossed = moments[:-2, :-2], moments[:-2, -2:]
     bread = solve(gram, np.eye(len(gram)))
     slopes = bread @ crossed
+    slopes += bread @ (crossed - gram @ slopes)  # undoes the ridge in `solve`
 
     def scores(block: Sample) -> Floats:
         values = columns(block)
@@ -40,11 +53,12 @@ def reduced_form(design: Design, features: RowFunction, *, controls: int = 0) ->
         return side_by_side(influence * left[:, :1], influence * left[:, 1:])
 
     width = len(gram) - controls
-    covariance = design.score_covariance(scores) * design.correction(len(gram))
+    if covariance is None:
+        covariance = design.score_covariance(scores) * design.correction(len(gram) + absorbed)
     return ReducedForm(
         slopes=slopes[controls:].T,
         covariance=covariance.reshape(2, width, 2, width),
         bread=bread[controls:, controls:],
-        noise=(moments[-2:, -2:] - crossed.T @ slopes) / (design.count - design.spent(len(gram))),
+        noise=(moments[-2:, -2:] - crossed.T @ slopes) / (design.count - design.fitted(len(gram) + absorbed)),
         gram=gram,
     )

@@ -1,57 +1,73 @@
-"""The second stage that learned and named instruments share: from scores to an average effect."""
+"""The second stage that every strategy shares: from scores to an average effect and its confidence set."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import fdtrc
 
+from civlearn import phrases
 from civlearn.arrays import Floats
-from civlearn.design.design import Sample
-from civlearn.design.rows import Rows
+from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.errors import InputError
-from civlearn.inference.confidence import (
-    ConfidenceSet,
-    Estimate,
-    anderson_rubin,
-    critical_value,
-    hull,
-    scaled,
-)
-from civlearn.inference.reduced_form import ReducedForm, reduced_form
+from civlearn.inference.confidence import ConfidenceSet, Estimate, anderson_rubin, critical_value, quadratic_set
+from civlearn.inference.first_stage import FirstStage
+from civlearn.inference.jackknife import Jackknife, jackknife
+from civlearn.inference.least_squares import side_by_side
+from civlearn.inference.likelihood_ratio import LikelihoodRatio
+from civlearn.inference.reduced_form import ReducedForm, regress
+from civlearn.inference.scores import Scores
 
 _STRONG_PER_INSTRUMENT = 25  # above this F for each one, several instruments are safely mixed into one
-_JACKKNIFE_CELLS = 1_000_000  # with more clusters than fit, the jackknife changes nothing
-
-
-@dataclass(frozen=True)
-class Scores:
-    z: Floats  # (rows, instruments)
-    w: Floats
-    y: Floats
-    absorbed: int
-    # With a two-valued treatment, one such instrument and good overlap, z is 1, and w and y are each
-    # row's doubly robust estimate of the instrument's effect on them.
-    doubly_robust: bool = False
-    propensity: Floats | None = None  # of a single two-valued instrument
+_UNITS_PER_INSTRUMENT = 20  # with fewer, the instruments' joint covariance is too noisy to invert
+_MOST_JOINT = 100  # instruments whose joint covariance is worth its cost
 
 
 @dataclass(frozen=True)
 class SecondStage:
     scores: Scores
-    rows: Rows
-    form: ReducedForm  # on the instruments
-    instrument: Floats  # their best mix
+    first: FirstStage
+    kind: str  # as `Method.second_stage`
+    instrument: RowFunction  # the instruments made into one
+    usual: ReducedForm  # on that one, with the HC1 or CR1 covariance
+    single: Jackknife  # the same, with the covariance for intervals
     estimate: float
     std_error: float
-    influence: Floats  # each row's pull on the estimate
+    influence: RowFunction  # each row's pull on the estimate
+    added_variance: float = 0.0  # of the estimate, beyond what the scores show
+
+    @property
+    def design(self) -> Design:
+        return self.scores.design
 
     @property
     def count(self) -> int:
-        return self.scores.z.shape[1]
+        return self.scores.count
 
     @property
-    def dof(self) -> int:
-        return self.rows.dof(self.scores.absorbed + self.count)
+    def dof(self) -> float:
+        return self.single.dof
+
+    @property
+    def form(self) -> ReducedForm:
+        """On all the instruments."""
+        return self.joint.form
+
+    @cached_property
+    def joint(self) -> Jackknife:
+        scores, first = self.scores, self.first
+        if self.count == 1:
+            return self.single
+        parameters = scores.absorbed + self.count
+        if self.count <= _MOST_JOINT:
+            joint = jackknife(_regress(scores, first.moments), scores)
+            if not joint.rests_on_one_cluster:
+                return _noisier(joint, self.added_variance)
+        # Every instrument is given the same noise: the average over them all.
+        noise = first.own_noise / self.count * self.design.correction(parameters)
+        form = _regress(scores, first.moments, np.einsum("ab,ij->aibj", noise, first.bread))
+        return Jackknife(form, self.design.dof(parameters), rests_on_one_cluster=self.count <= _MOST_JOINT)
 
     @property
     def strength(self) -> float:
@@ -59,91 +75,148 @@ class SecondStage:
         slopes, gram = self.form.slopes[1], self.form.gram
         return float(slopes @ gram @ slopes / max(np.sum(self.form.covariance[1, :, 1] * gram), 1e-300))
 
+    @property
+    def pooled_strength(self) -> float:
+        """The F of the one instrument, allowing for its having been fitted. Many weak ones can be strong."""
+        form = self._score_test
+        return float(max(form.slopes[1, 0], 0) ** 2 / max(form.covariance[1, 0, 1, 0], 1e-300))
+
     def mixed(self) -> tuple[Floats, Floats]:
         """Slopes (2,) and covariance (2, 2) on the one instrument, or on their mix scaled to variance 1."""
-        weights = np.ones(1)
-        if self.count > 1:
-            weights = self.form.gram @ self.form.slopes[1]
-            weights /= np.sqrt(weights @ self.form.slopes[1] * self.rows.count)
-        return self.form.slopes @ weights, np.einsum("i,aibj,j->ab", weights, self.form.covariance, weights)
+        form = self.single.form
+        size = 1.0 if self.count == 1 else math.sqrt(form.gram[0, 0] / self.design.count)
+        return form.slopes[:, 0] * size, form.covariance[:, 0, :, 0] * size**2
 
     @property
     def cautious_error(self) -> float:
-        """The standard error, or with clusters the jackknife's where that is larger."""
-        if self.rows.cluster is None or self.count > 1:
-            return self.std_error
-        variance = abs(self.form.at(self.estimate)[1][0, 0])
-        return max(self.std_error, float(np.sqrt(variance) / (abs(self.form.slopes[1, 0]) + 1e-300)))
+        """The standard error that goes with `dof`: with clusters, the jackknife's."""
+        return _error(self.single.form, self.estimate)
 
     @property
     def wald_p_value(self) -> float:
-        return float(fdtrc(1, self.dof, (self.estimate / max(self.cautious_error, 1e-300)) ** 2))
+        return float(fdtrc(1, self.dof, (self.estimate / max(self.cautious_error, 1e-150)) ** 2))
 
     def wald(self, level: float, unit: float = 1.0) -> Estimate:
-        margin = self.cautious_error * np.sqrt(critical_value(self.dof, level))
-        interval = scaled((self.estimate - margin, self.estimate + margin), unit)
-        return Estimate(self.estimate * unit, self.std_error * unit, interval)
+        margin = self.cautious_error * math.sqrt(critical_value(self.dof, level))
+        ends = (self.estimate - margin) * unit, (self.estimate + margin) * unit
+        return Estimate(self.estimate * unit, self.std_error * unit, ends)
 
     def confidence_set(self, level: float) -> ConfidenceSet:
-        """Valid however weak the instruments are, and never empty."""
-        if self.count == 1 or self.strength > _STRONG_PER_INSTRUMENT * self.count:
-            slopes, covariance = self.mixed()
-            pieces = anderson_rubin(
-                slopes[:, None], covariance[:, None, :, None], critical_value(self.dof, level)
-            )
-            return pieces or ConfidenceSet([self.wald(level).interval])
-        # Hotelling's correction allows for a covariance estimated from few clusters.
-        spare = self.dof - self.count + 1
-        critical = critical_value(spare, level, self.count) * self.dof / spare
-        # Instruments that disagree shrink this set, even to nothing, which is no sign of precision.
-        joined = self.wald(level).interval
-        apart = []
-        for piece in anderson_rubin(self.form.slopes, self.form.covariance, critical):
-            if piece[0] <= joined[1] and piece[1] >= joined[0]:
-                joined = hull(joined, piece)
-            else:
-                apart.append(piece)
-        return ConfidenceSet([joined, *apart])
+        """Valid however weak or many the instruments are. It always holds the estimate."""
+        if (ratio := self._likelihood_ratio) is not None:
+            pieces = ratio.confidence_set(level)
+        else:
+            form = self._score_test
+            pieces = anderson_rubin(form.slopes, form.covariance, critical_value(self.dof, level))
+        return pieces.holding(self.estimate) if pieces else ConfidenceSet([self.wald(level).interval])
+
+    def p_value(self, effect: float = 0.0) -> float:
+        """By the test that `confidence_set` inverts."""
+        if (ratio := self._likelihood_ratio) is not None:
+            return ratio.p_value(effect)
+        (moment,), ((variance,),) = self._score_test.at(effect)
+        return float(fdtrc(1, self.dof, moment**2 / max(variance, 1e-300)))
 
     def classical_set(self, level: float) -> ConfidenceSet:
         """Anderson and Rubin's own set, which assumes independent rows with equal noise."""
-        covariance = np.einsum("ab,ij->aibj", self.form.noise, self.form.bread)
-        dof = self.rows.count - self.scores.absorbed - self.count
-        return anderson_rubin(self.form.slopes, covariance, critical_value(dof, level, self.count))
+        dof = self.design.count - self.design.fitted(self.scores.absorbed + self.count)
+        slopes, moments = self.first.slopes, self.first.moments
+        explained = moments[-2:, :-2] @ slopes
+        gap = critical_value(dof, level, self.count) * (moments[-2:, -2:] - explained) / dof - explained
+        return quadratic_set(gap)
+
+    def with_influence(self, influence: RowFunction) -> "SecondStage":
+        """The same estimate, with the further noise that a fuller account of each row's pull shows."""
+        added = max(float(self.design.score_covariance(influence)) - self.std_error**2, 0.0)
+        error, single = math.sqrt(self.std_error**2 + added), _noisier(self.single, added)
+        return replace(self, influence=influence, std_error=error, single=single, added_variance=added)
+
+    @property
+    def description(self) -> str:
+        """Which covariance and which test were used."""
+        test = "Anderson-Rubin"
+        if self._likelihood_ratio is not None:
+            test = "conditional likelihood ratio"
+        elif not self._is_one:
+            test = "leave-out score"
+        return f"{self.errors}; {test} test"
+
+    @property
+    def errors(self) -> str:
+        """Which covariance was used."""
+        if not self.design.clusters:
+            return "robust (HC1)"
+        clustered = f"clustered by {' and '.join(self.design.clusters)} (CR1)"
+        dof = f"{phrases.number(round(self.dof, 1))} degrees of freedom"
+        return f"{clustered}; intervals by the jackknife (CR3), {dof}" if self.single.applied else clustered
+
+    @property
+    def _is_one(self) -> bool:
+        return self.count == 1 or self.strength > _STRONG_PER_INSTRUMENT * self.count
+
+    @cached_property
+    def _likelihood_ratio(self) -> LikelihoodRatio | None:
+        count, units = self.count, self.design.units
+        if self._is_one or count > min(_MOST_JOINT, units / _UNITS_PER_INSTRUMENT) or self.joint.rests_on_one_cluster:
+            return None
+        # Inverting a covariance of k estimated rows inflates a statistic by about 1 / (1 - k / units).
+        form = replace(self.form, covariance=self.form.covariance / (1 - (count - 1) / units))
+        return LikelihoodRatio(form, self.dof, self.estimate, min(self.cautious_error, 1.0) + 1e-12)
+
+    @cached_property
+    def _score_test(self) -> ReducedForm:
+        """On the leave-out instrument, whose own noise adds (sum eg' Pgg vg)^2 / k (Chao et al., 2012)."""
+        if self._is_one:
+            return self.single.form
+        form = (second_stage(self.scores, "jive", self.first) if self.kind in ("2sls", "liml") else self).single.form
+        own = self.first.own_noise[1] / form.gram[0, 0]
+        extra = np.outer(own, own)[:, None, :, None] / self.count
+        return replace(form, covariance=form.covariance + extra)
 
 
-def second_stage(scores: Scores, rows: Rows) -> SecondStage:
-    count = scores.z.shape[1]
-    if rows.units < count + 3:
+def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = None) -> SecondStage:
+    design = scores.design
+    if design.units < scores.count + 3:
         raise InputError(
-            f"Too few clusters: {rows.units} cannot test {count} instruments. Use fewer instruments."
+            f"Too few clusters: {design.units} cannot test {scores.count} instruments. Use fewer instruments."
         )
-    table = Sample(
-        **dict.fromkeys(("covariates", "instruments", "endogenous", "treatment", "outcome")),
-        **dict(x=scores.z, z=scores.z, v=scores.z, w=scores.w, y=scores.y, rows=rows, numbers=scores.w),
-    )
-    form = reduced_form(table, lambda block: block.z)
-    spare = (rows.count - count) / (rows.count - count - scores.absorbed)
-    form = replace(form, covariance=form.covariance * spare, noise=form.noise * spare)
-    if rows.cluster is not None and rows.units * count**2 < _JACKKNIFE_CELLS:
-        form = _jackknifed(form, scores, rows)
-    # A first stage of exactly zero still gives a direction, so that the verdict can be "weak".
-    instrument = scores.z @ (form.slopes[1] if form.slopes[1].any() else np.ones(count))
-    weighted = rows.weigh(instrument)
-    moved = float(weighted @ scores.w) or 1e-12
-    estimate = float(weighted @ scores.y) / moved
-    influence = instrument * (scores.y - estimate * scores.w) / moved
-    variance = rows.score_covariance(lambda block: influence[block]) * rows.correction(scores.absorbed + 1)
-    return SecondStage(scores, rows, form, instrument, estimate, float(np.sqrt(variance)), influence)
+    first = first or FirstStage(scores, design.gram(scores.columns) if scores.gram is None else scores.gram)
+    one, moments = scores, first.moments
+    if scores.count > 1 or kind == "ujive":
+        combined = first.instrument(kind)
+        columns = design.cached(lambda block: side_by_side(combined(block), scores.columns(block)[:, -2:]))
+        one, moments = replace(scores, columns=columns, count=1, gram=None), design.gram(columns)
+    usual = _regress(one, moments)
+    single = jackknife(usual, one)
+    if single.rests_on_one_cluster:
+        raise InputError(
+            f"The comparison rests on a single cluster of {design.clusters[0]!r}: without it, the instrument "
+            "or the treatment does not vary. Its effect cannot be told from that cluster's own shock."
+        )
+    moved = float(moments[0, 2]) or 1e-12
+    estimate = float(moments[0, 1]) / moved
+
+    def influence(block: Sample) -> Floats:
+        z, y, w = one.columns(block).T
+        return z * (y - estimate * w) / moved
+
+    def instrument(block: Sample) -> Floats:
+        return one.columns(block)[:, 0] * math.copysign(1.0, moved)
+
+    return SecondStage(scores, first, kind, instrument, usual, single, estimate, _error(usual, estimate), influence)
 
 
-def _jackknifed(form: ReducedForm, scores: Scores, rows: Rows) -> ReducedForm:
-    """The covariance from leaving out each cluster. The usual one is too small with few clusters."""
-    weighted, left = rows.weigh(scores.z), np.c_[scores.y, scores.w] - scores.z @ form.slopes.T
-    grams, pulls = (
-        np.stack([rows.unit_sums(values * column[:, None]) for column in weighted.T], axis=1)
-        for values in (scores.z, left)
-    )
-    moves = np.linalg.pinv(form.gram - grams, hermitian=True) @ pulls
-    correction = rows.correction(scores.absorbed + len(form.gram))
-    return replace(form, covariance=np.einsum("gia,gjb->aibj", moves, moves) * correction)
+def _noisier(fit: Jackknife, added: float) -> Jackknife:
+    if not added:
+        return fit
+    covariance = fit.form.covariance.copy()
+    covariance[0, :, 0] += added * np.outer(fit.form.slopes[1], fit.form.slopes[1])
+    return replace(fit, form=replace(fit.form, covariance=covariance))
+
+
+def _regress(scores: Scores, moments: Floats, covariance: Floats | None = None) -> ReducedForm:
+    return regress(scores.design, scores.columns, moments, absorbed=scores.absorbed, covariance=covariance)
+
+
+def _error(form: ReducedForm, estimate: float) -> float:
+    return math.sqrt(abs(form.at(estimate)[1][0, 0])) / max(abs(float(form.slopes[1, 0])), 1e-150)

@@ -4,32 +4,38 @@ What is left of E[Z | X] in the instrument biases the estimate, so there the ext
 """
 
 from civlearn.arrays import Floats
-from civlearn.inference.least_squares import residual, with_intercept
-from civlearn.nuisance.controls import Controls
+from civlearn.design.design import Design, Sample
+from civlearn.inference.least_squares import residual, side_by_side, with_intercept
 from civlearn.nuisance.cross_fitting import Request, cross_fit_learner
+from civlearn.nuisance.selection import TermFinder
+from civlearn.nuisance.sieve import Sieve
 
 _MANY_TERMS = 10
 _NONLINEAR_SHARE = 0.1  # of the variance that remains in the instrument
 _MOST_ROWS = 300_000
+_MOST_INSTRUMENTS = 5
 
 
-def needs_boosting(controls: Controls, z: Floats, z_left: Floats) -> bool:
-    if controls.linear or controls.learner is not None or len(z) > _MOST_ROWS:
+def needs_boosting(design: Design, finder: TermFinder, sieve: Sieve) -> bool:
+    instruments = len(design.instruments.features)
+    if design.count > _MOST_ROWS or len(sieve.terms) < _MANY_TERMS or not 0 < instruments <= _MOST_INSTRUMENTS:
         return False
-    if len(controls.sieve.terms) < _MANY_TERMS:
-        return False
-    index, rows = controls.head_rows
-    linear_left = residual(with_intercept(controls.finder.x), z[index], rows)
-    return bool((linear_left.var(axis=0) > (1 + _NONLINEAR_SHARE) * z_left[index].var(axis=0)).any())
+    z = design.subset(finder.rows.count).z[:]
+    linear, curved = (
+        residual(features, z, finder.rows).var(axis=0)
+        for features in (with_intercept(finder.x), sieve.expand(finder.x))
+    )
+    return bool((linear > (1 + _NONLINEAR_SHARE) * curved).any())
 
 
-def boosted(controls: Controls, targets: Floats, left: Floats) -> Floats:
-    """The residuals `left` of `targets`, less what cross-fitted trees add to the controls' own fits."""
+def boosted(sample: Sample, x: Floats, seed: int) -> Floats:
+    """Cross-fitted predictions of the instruments, the outcome and the treatment."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    rows, x = controls.sample.rows, controls.x(slice(None))
     trees = HistGradientBoostingRegressor(
         max_iter=300, max_leaf_nodes=16, early_stopping=True, random_state=0
     )
-    by_trees = [cross_fit_learner(trees, x, Request(column), rows, controls.seed) for column in targets.T]
-    return residual(with_intercept(*by_trees, targets - left), left, rows)
+    targets = sample.rows.within(side_by_side(sample.z[:], sample.y, sample.w))
+    return side_by_side(
+        *(cross_fit_learner(trees, x, Request(sample.lookup(column)), sample, seed) for column in targets.T)
+    )

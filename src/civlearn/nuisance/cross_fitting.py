@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from civlearn.arrays import Flags, Floats, Ints
-from civlearn.design.rows import Rows
+from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.errors import InputError
 from civlearn.inference.least_squares import logistic, solve, with_intercept
 from civlearn.progress import progress
@@ -21,37 +21,41 @@ _TRAINING_CELLS = 20_000_000  # rows times features; more no longer changes the 
 # Ridge penalties count rows: a penalty of 100 halves a slope that rests on 100 rows.
 _LINEAR_RIDGE, _BEND_RIDGE, _WITHIN_ARM_RIDGE = 1.0, 20.0, 200.0
 
-Features = Callable[[slice | Ints], Floats]
-
 
 @dataclass(frozen=True)
 class Request:
-    target: Floats
+    target: RowFunction
     probability: bool = False  # the target is 0 or 1
-    among: Flags | None = None  # fit on these rows only, and predict for all
-    offset: Floats | float = 0.0  # a good first guess, from which the built-in model departs only on evidence
+    among: RowFunction | None = None  # fit on these rows only, and predict for all
+    offset: RowFunction | None = None  # a good first guess, which the built-in model leaves only on evidence
 
 
-def cross_fit(features: Features, linear: int, requests: Sequence[Request], rows: Rows, seed: int) -> Floats:
-    """Ridge and logistic fits on an intercept, `linear` features, then bends; a column a request."""
-    width = features(slice(0, 1)).shape[1]
-    index, head = rows.subset(int(np.clip(_TRAINING_CELLS // width, 40_000, 200_000)))
-    training = np.ascontiguousarray(features(index))
+def cross_fit(
+    design: Design, features: RowFunction, linear: int, requests: Sequence[Request], seed: int
+) -> RowFunction:
+    """Ridge and logistic fits on an intercept, `linear` features, then basis terms; a column a request."""
+    width = design.width(features)
+    head = design.subset(int(np.clip(_TRAINING_CELLS // width, 40_000, 200_000)))
+    training = np.ascontiguousarray(features(head))
     ridge = np.r_[1e-3, np.full(linear, _LINEAR_RIDGE), np.full(width - linear - 1, _BEND_RIDGE)]
-    weights = np.ones(head.count) if head.weights is None else head.weights
-    problems = [_as_least_squares(request, training, index, weights, ridge) for request in requests]
+    weights = np.ones(head.count) if head.rows.weights is None else head.rows.weights
+    problems = [_as_least_squares(request, training, head, weights, ridge) for request in requests]
     # On a small table a few rows can sway a fold's fit, so several splits are averaged.
-    splits = int(np.clip(_REPEATED_CELLS // (rows.count * width), 1, _MOST_SPLITS))
-    predictions = np.zeros((rows.count, len(requests)), order="F")
-    for split in range(splits):
-        folds = rows.folds(_FOLDS, seed * _MOST_SPLITS + split)
-        slopes = _leave_out_folds(training, folds[index], problems)
-        for block in rows.blocks():
-            values = training[block] if head.count == rows.count else features(block)
-            predictions[block] += (values @ slopes)[folds[block], np.arange(len(values))] / splits
-    for column, request in zip(predictions.T, requests, strict=True):
-        column[:] = expit(column) if request.probability else column + request.offset
-    return predictions
+    splits = int(np.clip(_REPEATED_CELLS // (design.count * width), 1, _MOST_SPLITS))
+    folds = [design.folds(_FOLDS, seed * _MOST_SPLITS + split) for split in range(splits)]
+    slopes = [_leave_out_folds(training, fold(head), problems) for fold in folds]
+
+    def predict(block: Sample) -> Floats:
+        values, each = features(block), np.arange(block.count)
+        fitted = sum((values @ own)[fold(block), each] for fold, own in zip(folds, slopes, strict=True))
+        predictions = np.asfortranarray(fitted / splits)
+        for column, request in zip(predictions.T, requests, strict=True):
+            column += request.offset(block) if request.offset else 0.0
+            if request.probability:
+                expit(column, out=column)
+        return predictions
+
+    return design.cached(predict)
 
 
 class _Problem(NamedTuple):
@@ -61,12 +65,12 @@ class _Problem(NamedTuple):
 
 
 def _as_least_squares(
-    request: Request, training: Floats, index: slice | Ints, weights: Floats, ridge: Floats
+    request: Request, training: Floats, head: Sample, weights: Floats, ridge: Floats
 ) -> _Problem:
     """For a probability this is Newton's step from the fit to all rows, which is enough to forget a fold."""
-    target = (request.target - request.offset)[index]
+    target = request.target(head) - (request.offset(head) if request.offset else 0.0)
     if request.among is not None:
-        weights, ridge = weights * request.among[index], ridge + (ridge >= 1) * _WITHIN_ARM_RIDGE
+        weights, ridge = weights * request.among(head), ridge + (ridge >= 1) * _WITHIN_ARM_RIDGE
     if not request.probability:
         return _Problem(weights, weights * target, ridge)
     odds = training @ logistic(training, target, weights, ridge / 4)
@@ -109,12 +113,13 @@ def split_learner(learner: Any) -> tuple[Any, Any]:
     return next(iter(regressors), None), next(iter(classifiers), None)
 
 
-def cross_fit_learner(learner: Any, x: Floats, request: Request, rows: Rows, seed: int) -> Floats:
+def cross_fit_learner(learner: Any, x: Floats, request: Request, sample: Sample, seed: int) -> Floats:
     """One request, by a scikit-learn estimator."""
     from sklearn.base import clone, is_classifier
     from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import has_fit_parameter
 
+    rows, targets = sample.rows, request.target(sample)
     final, weight_name = learner, "sample_weight"
     if isinstance(learner, Pipeline):
         final, weight_name = learner.steps[-1][1], f"{learner.steps[-1][0]}__sample_weight"
@@ -123,12 +128,12 @@ def cross_fit_learner(learner: Any, x: Floats, request: Request, rows: Rows, see
     unseeded = [
         key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None
     ]
-    predictions, folds = np.empty(rows.count), rows.folds(_LEARNER_FOLDS, seed)
+    predictions, folds = np.empty(rows.count), sample.folds(_LEARNER_FOLDS, seed)(sample)
     with progress("Fitting the learner", _LEARNER_FOLDS) as advance:
         for fold in range(_LEARNER_FOLDS):
             held_out = folds == fold
-            training = ~held_out if request.among is None else ~held_out & request.among
-            target = request.target[training]
+            training = ~held_out if request.among is None else ~held_out & request.among(sample)
+            target = targets[training]
             if target.min() == target.max():
                 predictions[held_out] = target[0]
                 continue
@@ -147,4 +152,4 @@ def cross_fit_learner(learner: Any, x: Floats, request: Request, rows: Rows, see
         return predictions
     # Trees are overconfident, and a propensity ends up in a denominator, so it is recalibrated (Platt).
     odds = with_intercept(logit(np.clip(predictions, 0.01, 0.99)))
-    return expit(odds @ logistic(odds, request.target, rows.weights))
+    return expit(odds @ logistic(odds, targets, rows.weights))

@@ -40,7 +40,7 @@ class TermFinder:
     ) -> tuple[list[Term], list[int]]:
         """The terms, and the columns of `extra`, that explain `target` beyond the columns of `base`."""
         extra = np.empty((len(target), 0)) if extra is None else extra
-        design, target = self.rows.weigh(base, power=0.5), self.rows.weigh(target, power=0.5)
+        design, target = (self.rows.weigh(self.rows.within(part), power=0.5) for part in (base, target))
         gram = design.T @ design
         left = target - design @ solve(gram, design.T @ target)
         chosen: list[Term | int] = []
@@ -54,7 +54,7 @@ class TermFinder:
             if not names:
                 break
             values = np.c_[extra[:, extras], self.shapes.evaluate(self.x, shortlist)]
-            values = self.rows.weigh(values, power=0.5)
+            values = self.rows.weigh(self.rows.within(values), power=0.5)
             crossed = design.T @ values
             fresh = np.asfortranarray(values - design @ solve(gram, crossed))
             picks, left = self._greedy(fresh, values, left, self.threshold - lenience, room - len(chosen))

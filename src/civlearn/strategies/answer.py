@@ -64,6 +64,7 @@ class Answer:
     instrument_source: str = "none"  # the same in words, such as "nearc4 (named)"
     first_stage: Estimate | None = None
     reduced_form: Estimate | None = None
+    covariance: str = ""  # in words; by default, that of `fit`
     classical_set: ConfidenceSet | None = None
     fit: Fit | None = None  # with those columns as instruments; without it, effects vary as adjustment's do
     checks: Mapping[str, Diagnostic] = field(default_factory=dict)

@@ -1,92 +1,144 @@
 """The analyst names the instruments."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from civlearn import phrases
-from civlearn.arrays import Interval
+from civlearn.design.design import Sample
 from civlearn.effects.average import Fit, fit_scores, instrumented_estimand
 from civlearn.effects.response import fit_structural, targeted
 from civlearn.effects.scores import named_scores
 from civlearn.inference import checks
-from civlearn.inference.confidence import ConfidenceSet, hull
-from civlearn.inference.second_stage import second_stage
+from civlearn.inference.confidence import ConfidenceSet, Estimate, critical_value, hull, single_instrument_interval
+from civlearn.inference.second_stage import SecondStage
 from civlearn.neural.settings import DEEPIV
+from civlearn.nuisance.controls import Controls
 from civlearn.strategies.analysis import Analysis, Strategy
 from civlearn.strategies.answer import Answer, with_structural
 
-_ASSUMPTION = (
+ASSUMPTION = (
     "Given the covariates, the named instruments reach the outcome only through the treatment, "
     "and share no hidden cause with the outcome."
 )
 _CONTRADICTION = 1e-3  # a p-value for Hansen's J
 
 
+def applies(analysis: Analysis) -> bool:
+    return analysis.named and not analysis.design.endogenous.features
+
+
 def answer(analysis: Analysis) -> Answer | None:
-    if not analysis.named:
+    if not applies(analysis):
         return None
-    sample, adjusted, options = analysis.design.in_memory(""), analysis.adjusted, analysis.options
-    controls = analysis.controls()
+    options = analysis.options
+    found = instrumented(analysis, analysis.controls(), options.method.second_stage)
+    if options.method.second_stage != "deepiv":
+        return found
+    sample, fit = analysis.design.in_memory("DeepIV"), found.fit
+    structural = fit_structural(sample, None, options.deepiv or DEEPIV, options.seed)
+    if fit is not None and fit.average.strength >= checks.WEAK_BELOW:
+        structural = targeted(structural, fit.plain, fit.controls)
+    return with_structural(replace(found, estimand=instrumented_estimand(None)), structural, sample.unit)
+
+
+def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
+    """The named instruments' answer under these controls and this second stage."""
+    design, level = analysis.design, analysis.options.level
     scores = named_scores(controls)
-    compliers = scores.propensity is not None and sample.treatment.binary
-    fit = fit_scores(scores, controls, reweight=not compliers)
-    stage, pieces = fit.average, fit.average.confidence_set(0.95)
-    found = {
-        "strength": checks.strength(stage),
-        "overidentification": checks.overidentification(stage),
-        "difference": checks.stage_difference(stage, adjusted.average),
-    }
-    verdict, reason = (
-        "identified",
-        f"The named instrument moves the treatment clearly (F = {phrases.f_statistic(stage.strength)}).",
-    )
-    disagreement = found["overidentification"].p_value
-    if stage.strength < checks.WEAK_BELOW or np.isinf(hull(*pieces)).any():
-        verdict = "weak"
-        reason = f"The instrument barely moves the treatment (F = {phrases.f_statistic(stage.strength)}). Rely on the interval."
-    elif disagreement is not None and disagreement < _CONTRADICTION:
-        verdict = "weak"
-        reason = "The instruments contradict each other, so the interval covers what each gives by itself."
-        pieces = (hull(*pieces, *_each_alone(fit)),)
-
-    structural = None
-    if options.method.second_stage == "deepiv":
-        structural = fit_structural(sample, None, options.deepiv or DEEPIV, options.seed)
-        if stage.strength >= checks.WEAK_BELOW:
-            structural = targeted(structural, fit.plain, controls)
-    estimand = instrumented_estimand(fit)
-    if compliers:
-        estimand = "The compliers': those who take the treatment because of the instrument."
-    return with_structural(
-        Answer(
-            verdict=verdict,
-            key="named",
-            evidence=reason,
-            assumption=_ASSUMPTION,
-            estimand=estimand if structural is None else instrumented_estimand(None),
-            estimate=stage.estimate * sample.unit,
-            confidence_set=lambda level: ConfidenceSet(pieces).scaled(sample.unit),
-            classical_set=None
-            if scores.doubly_robust
-            else fit.plain.classical_set(options.level).scaled(sample.unit),
-            std_error=stage.std_error * sample.unit,
-            instrument_source=f"{phrases.names(sorted(sample.instruments.columns))} (named)",
-            instruments=tuple(sorted(sample.instruments.columns)),
-            fit=fit,
-            checks=found,
-        ),
-        structural,
-        sample.unit,
+    compliers = scores.propensity is not None and design.treatment.binary
+    fit = fit_scores(scores, controls, reweight=not compliers, kind=kind)
+    stage, names = fit.average, tuple(sorted(design.instruments.columns))
+    agreement = checks.overidentification(fit.plain)
+    verdict, reason, pieces = _judge(fit, names, agreement, level)
+    first_stage, reduced_form = _stages(fit.plain, level)
+    return Answer(
+        key="named",
+        estimate=stage.estimate * design.unit,
+        confidence_set=lambda level: pieces(level).scaled(design.unit),
+        assumption=ASSUMPTION,
+        evidence=reason,
+        std_error=stage.std_error * design.unit,
+        p_value=_p_value(pieces) if verdict == "contradictory" else stage.p_value(),
+        verdict=verdict,
+        estimand="The compliers': those who take the treatment because of the instrument."
+        if compliers
+        else instrumented_estimand(fit),
+        instruments=names,
+        instrument_source=f"{phrases.names(names)} (named)",
+        first_stage=first_stage,
+        reduced_form=reduced_form,
+        classical_set=None if scores.doubly_robust else fit.plain.classical_set(level).scaled(design.unit),
+        fit=fit,
+        checks={
+            "strength": checks.strength(fit.plain),
+            "overidentification": agreement,
+            "difference": checks.stage_difference(stage, analysis.adjusted.average),
+        },
     )
 
 
-def _each_alone(fit: Fit) -> list[Interval]:
-    """The intervals of the instruments that are strong enough to give one, each given the others."""
-    stage = fit.average
-    apart = stage.scores.z @ stage.form.bread
-    alone = (second_stage(replace(stage.scores, z=column[:, None]), stage.rows) for column in apart.T)
-    return [hull(*one.confidence_set(0.95)) for one in alone if one.strength >= checks.WEAK_BELOW]
+def _judge(
+    fit: Fit, names: tuple[str, ...], agreement: checks.Diagnostic, level: float
+) -> tuple[str, str, Callable[[float], ConfidenceSet]]:
+    stage, several = fit.average, len(names) > 1
+    strength, moves = fit.plain.strength, f"{phrases.names(names)} {{}}{'move' if several else 'moves'} the treatment"
+    figures = f"F = {phrases.f_statistic(strength)}"
+    if strength < checks.WEAK_BELOW and stage.kind != "2sls" and stage.count > 1:
+        # An estimator that leaves each row out needs the instruments to be strong only together.
+        strength = fit.plain.pooled_strength
+        figures += f" each, and {phrases.f_statistic(strength)} as one"
+    before, _, after = moves.rpartition("{}")
+    if strength < checks.WEAK_BELOW:
+        return "weak", f"{before}barely {after} ({figures}). Rely on the interval.", stage.confidence_set
+    if agreement.p_value is not None and agreement.p_value < _CONTRADICTION:
+        reason = (
+            f"The instruments ({phrases.names(names)}) give different effects: one is invalid, or each moves "
+            "different people. The interval covers what each strong one gives. If most are valid, name them "
+            "as candidates= (--candidates)."
+        )
+        return "contradictory", reason, lambda level: _covering_each(stage, level)
+    if not stage.confidence_set(level).is_bounded:
+        return "weak", f"{before}{after} ({figures}), but too few rows or clusters show it.", stage.confidence_set
+    return "identified", f"{before}{after} clearly ({figures}).", stage.confidence_set
 
 
-STRATEGY = Strategy(answer, lambda analysis: analysis.named)
+def _covering_each(stage: SecondStage, level: float) -> ConfidenceSet:
+    """Around the joint set, and that of each instrument that is strong given the others."""
+    form, critical = stage.form, critical_value(stage.dof, level)
+    alone = [
+        single_instrument_interval(form.slopes[:, j], form.covariance[:, j, :, j], critical)
+        for j in range(stage.count)
+        if form.slopes[1, j] ** 2 >= checks.WEAK_BELOW * form.covariance[1, j, 1, j]
+    ]
+    return ConfidenceSet([hull(*stage.confidence_set(level), stage.wald(level).interval, *alone)])
+
+
+def _p_value(pieces: Callable[[float], ConfidenceSet]) -> float:
+    """One less the lowest level whose set holds zero, by halving its logarithm."""
+    low, high = -35.0, 0.0
+    for _ in range(20):
+        middle = (low + high) / 2
+        low, high = (middle, high) if 0.0 in pieces(1 - np.exp(middle)) else (low, middle)
+    return float(np.exp(high))
+
+
+def _stages(stage: SecondStage, level: float) -> tuple[Estimate | None, Estimate | None]:
+    """A single instrument's effects on the treatment and the outcome, per unit of it or between its arms."""
+    design = stage.design
+    if stage.count > 1 or stage.kind == "ujive":
+        return None, None
+    per = design.instruments.features[0].scale if design.instruments.continuous[0] else 1.0
+    units = np.array([design.outcome.scale, design.treatment.scale]) / per
+    slopes = stage.usual.slopes[:, 0] * units
+    usual, cautious = (np.sqrt(np.abs(np.diag(f.covariance[:, 0, :, 0]))) * units for f in (stage.usual, stage.form))
+    margins = cautious * np.sqrt(critical_value(stage.dof, level))
+    on_outcome, on_treatment = (
+        Estimate(slope, error, (slope - margin, slope + margin))
+        for slope, error, margin in np.c_[slopes, usual, margins].tolist()
+    )
+    return on_treatment, on_outcome
+
+
+STRATEGY = Strategy(answer, applies)

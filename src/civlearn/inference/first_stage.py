@@ -1,0 +1,112 @@
+"""Several instruments made into one: by 2SLS, by LIML, or with each row left out of its own first stage."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.design.design import RowFunction, Sample
+from civlearn.inference.least_squares import side_by_side, solve
+from civlearn.inference.scores import Scores
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """Throughout, P projects on the instruments' residuals, and Pgg is its block for one row or cluster."""
+
+    scores: Scores
+    moments: Floats  # the Gram matrix of the scores' columns
+
+    @cached_property
+    def bread(self) -> Floats:
+        return solve(self.moments[:-2, :-2], np.eye(self.scores.count))
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """Of the outcome and the treatment: (instruments, 2)."""
+        slopes = self.bread @ self.moments[:-2, -2:]
+        # A first stage of exactly zero still gives a direction, so that the verdict can be "weak".
+        return slopes if slopes[:, 1].any() else slopes + np.array([0, 1e-12])
+
+    def instrument(self, kind: str) -> RowFunction:
+        """The one instrument of a `Method.second_stage`."""
+        if kind == "liml":
+            kappa = self.kappa
+            return lambda block: kappa * self._fitted(block)[:, 1] - (kappa - 1) * self.scores.w(block)
+        if kind == "ujive" and not self.scores.design.clusters:
+            return self._unbiased
+        # 2SLS leans towards adjustment by k - 2 rows' worth (Nagar, 1959), so that much is left out.
+        share = {"2sls": 0.0, "ujive": 1.0}.get(kind, max(1 - 2 / self.scores.count, 0.0))
+        if not share:
+            return lambda block: self._fitted(block)[:, 1]
+        return lambda block: self._fitted(block)[:, 1] - share * self._own_part(block)
+
+    @property
+    def kappa(self) -> float:
+        """LIML's: the least ratio, over mixes of Y and W, of the variance before and after the instruments."""
+        before = self.moments[-2:, -2:]
+        explained = self.moments[-2:, :-2] @ self.slopes
+        return float(1 / (1 - np.linalg.eigvals(solve(before, explained)).real.min()))
+
+    @cached_property
+    def own_noise(self) -> Floats:
+        """The sum of eg' Pgg eg for the residuals e of Y and W: what noise alone would seem to explain."""
+        scores, design = self.scores, self.scores.design
+
+        def left(block: Sample) -> Floats:
+            return scores.columns(block)[:, -2:] - self._fitted(block)
+
+        if not design.clusters:
+            return design.gram(lambda block: left(block) * np.sqrt(self._leverage(block))[:, None])
+        totals = np.array([self._cluster_totals(lambda b, j=j: left(b)[:, j]) for j in (0, 1)])  # type: ignore[misc]
+        return np.einsum("agi,bgi->ab", totals @ self.bread, totals)
+
+    def _own_part(self, block: Sample) -> Floats:
+        """Pgg wg: what a row, or its cluster, adds to its own fitted treatment."""
+        if block.rows.cluster is not None:
+            return np.einsum("ij,ij->i", self.scores.z(block), self._cluster_slopes[block.rows.cluster])
+        # The controls have taken a share of each row's noise already.
+        return self._leverage(block) * self.scores.w(block) / self._spare(block)
+
+    def _unbiased(self, block: Sample) -> Floats:
+        """Kolesar's (2013): the leave-one-out fit on instruments and controls, less that on controls."""
+        w, spare = self.scores.w(block), self._spare(block)
+        left = spare - self._leverage(block)
+        unexplained = (w - self._fitted(block)[:, 1]) / np.maximum(left, 1e-9)
+        return np.where(left > 1e-9, w / spare - unexplained, 0.0)
+
+    @cached_property
+    def _fitted(self) -> RowFunction:
+        return self.scores.design.cached(lambda block: self.scores.z(block) @ self.slopes)
+
+    @cached_property
+    def _leverage(self) -> RowFunction:
+        return self.scores.design.cached(leverage(self.scores.z, self.bread))
+
+    @cached_property
+    def _spare(self) -> RowFunction:
+        """One less each row's leverage in the controls and fixed effects."""
+        design, controls = self.scores.design, self.scores.regressors
+        parts = [design.absorbed_leverage()]
+        if controls is not None:
+            gram = design.gram(controls)
+            parts.append(leverage(controls, solve(gram, np.eye(len(gram)))))
+        return design.cached(lambda block: np.maximum(1 - side_by_side(*(p(block) for p in parts)).sum(1), 1e-9))
+
+    @cached_property
+    def _cluster_slopes(self) -> Floats:
+        return self._cluster_totals(self.scores.w) @ self.bread
+
+    def _cluster_totals(self, values: RowFunction) -> Floats:
+        return self.scores.design.cluster_totals(
+            lambda block: block.rows.unit_sums(self.scores.z(block) * block.rows.weigh(values(block))[:, None])
+        )
+
+
+def leverage(features: RowFunction, bread: Floats) -> RowFunction:
+    def of(block: Sample) -> Floats:
+        values = features(block)
+        return block.rows.weigh(np.maximum(np.einsum("ij,ji->i", values, bread @ values.T), 0.0))
+
+    return of

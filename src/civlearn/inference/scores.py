@@ -1,0 +1,29 @@
+"""What every second stage starts from: residuals for which E[z (y - effect * w)] = 0."""
+
+from dataclasses import dataclass
+
+from civlearn.arrays import Floats
+from civlearn.design.design import Design, RowFunction, Sample
+
+
+@dataclass(frozen=True)
+class Scores:
+    design: Design
+    columns: RowFunction  # the instruments, the outcome and the treatment, each less what the controls fit
+    count: int  # of instruments
+    absorbed: int  # parameters that the controls used up, apart from fixed effects
+    regressors: RowFunction | None = None  # the controls, where `columns` are least-squares residuals on them
+    gram: Floats | None = None  # of `columns`, if it is known already
+    # With a two-valued treatment, one such instrument and good overlap, z is 1, and w and y are each
+    # row's doubly robust estimate of the instrument's effect on them.
+    doubly_robust: bool = False
+    propensity: RowFunction | None = None  # of a single two-valued instrument
+
+    def z(self, block: Sample) -> Floats:
+        return self.columns(block)[:, :-2]
+
+    def y(self, block: Sample) -> Floats:
+        return self.columns(block)[:, -2]
+
+    def w(self, block: Sample) -> Floats:
+        return self.columns(block)[:, -1]
