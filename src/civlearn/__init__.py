@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from civlearn.comparison.compare import compare
     from civlearn.datasets.simulation import simulate
     from civlearn.estimator import DVAECIV
+    from civlearn.genetics.analysis import mendelian
     from civlearn.io.read import read
     from civlearn.neural.settings import DeepIVSettings, NetworkSettings
     from civlearn.presentation import Result, load
+    from civlearn.report.several import table
 
 __version__ = "0.1.0"
 
@@ -30,9 +32,11 @@ __all__ = [
     "estimate",
     "graph",
     "load",
+    "mendelian",
     "plots",
     "read",
     "simulate",
+    "table",
 ]
 
 # Imported on first use, so that `import civlearn` and `civlearn --help` are instant.

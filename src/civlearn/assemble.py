@@ -15,9 +15,9 @@ from civlearn.effects.groups import Groups, group_effects
 from civlearn.effects.representation import Representation, represent
 from civlearn.inference.checks import Diagnostic, Overlap, measure_overlap
 from civlearn.inference.confidence import ConfidenceSet, Estimate, critical_value
-from civlearn.inference.second_stage import second_stage
-from civlearn.inference.scores import Scores
 from civlearn.inference.least_squares import side_by_side
+from civlearn.inference.scores import Scores
+from civlearn.inference.second_stage import second_stage
 from civlearn.nuisance.selection import structure_rows
 from civlearn.result import SAVED_LEVELS, AnswerRow, Call, Findings, Parts
 from civlearn.section import Section
@@ -57,7 +57,8 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
         instrument_count=len(design.instruments.features) or len(answer.instruments),
         first_stage=answer.first_stage,
         reduced_form=answer.reduced_form,
-        covariance=answer.covariance or (answer.fit.average.description if answer.fit else adjusted.average.errors),
+        covariance=answer.covariance
+        or (answer.fit.average.description if answer.fit else adjusted.average.errors),
         explanations=answer.explanations,
         evidence=answer.curve,
         checks=_NO_INSTRUMENT | dict(answer.checks),

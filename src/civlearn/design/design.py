@@ -84,6 +84,10 @@ class Design(ABC):
     def in_memory(self, purpose: str) -> "Sample":
         """All the rows at once; or an `InputError` that says that `purpose` needs them."""
 
+    @abstractmethod
+    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> "Design":
+        """The same rows, with `function` of each block's `x` as the covariates."""
+
     def within(self, function: RowFunction) -> RowFunction:
         """`function` less the fixed effects, if there are any."""
         return function
@@ -175,6 +179,11 @@ class Sample(Design):
     def in_memory(self, purpose: str) -> "Sample":
         return self
 
+    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> "Sample":
+        return replace(
+            self, covariates=layout, x=np.asfortranarray(self.values(lambda block: function(block.x)))
+        )
+
     def within(self, function: RowFunction) -> RowFunction:
         effects = self.rows.fixed_effects
         if effects is None:
@@ -182,7 +191,9 @@ class Sample(Design):
         if self._fits(function) or self.position is not None:
             return self.lookup(self.rows.within(self.values(function)))
         fitted = effects.fit_blocks((block, function(self.at(block))) for block in self.rows.blocks())
-        return lambda block: fitted(slice(None) if block.position is None else block.position, function(block))
+        return lambda block: fitted(
+            slice(None) if block.position is None else block.position, function(block)
+        )
 
     def fitted(self, parameters: int) -> int:
         return parameters + (0 if self.rows.fixed_effects is None else self.rows.fixed_effects.parameters())

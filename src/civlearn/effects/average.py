@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from civlearn.deferred import Deferred
 from civlearn.effects.conditional import Variation, average_over_rows, fit_variation
-from civlearn.inference.scores import Scores
 from civlearn.inference.checks import extreme_share
+from civlearn.inference.coefficients import coefficients
+from civlearn.inference.scores import Scores
 from civlearn.inference.second_stage import SecondStage, second_stage
 from civlearn.nuisance.controls import Controls
+from civlearn.section import Section
 
 _MOST_EXTREME = 0.15
 
@@ -31,6 +33,16 @@ def fit_scores(scores: Scores, controls: Controls, *, reweight: bool, kind: str 
         return Fit(controls, plain, plain, variation, scores.doubly_robust)
     averaged = average_over_rows(plain, variation.get(), controls)
     return Fit(controls, plain, averaged or plain, variation, averaged is not None)
+
+
+def coefficient_section(fit: Fit, estimator: str, level: float) -> Section:
+    """For a fit with linear controls whose scores come from their projection."""
+    table = coefficients(fit.plain, fit.controls.projection, fit.controls.features, level)
+    text = (
+        f"{estimator}, with the usual symmetric intervals. Only the treatment's coefficient is an effect: "
+        "the others describe the adjustment."
+    )
+    return Section.of("coefficients", "Coefficients", text, table)
 
 
 def _are_apart(scores: Scores, controls: Controls) -> bool:

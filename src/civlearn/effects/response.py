@@ -12,7 +12,6 @@ from civlearn.inference.second_stage import SecondStage
 from civlearn.neural.fitted import Response
 from civlearn.neural.settings import DeepIVSettings
 from civlearn.nuisance.controls import Controls
-from civlearn.nuisance.cross_fitting import Request
 
 _TRAINING_ROWS = 500_000
 _AVERAGED_ROWS = 1_000

@@ -82,7 +82,12 @@ def _is_determined(controls: Controls, columns: slice, two_valued: bool) -> bool
 def _scores(controls: Controls, projection: Projection) -> Scores:
     count = len(projection.gram) - 2
     return Scores(
-        controls.design, projection.residuals, count, projection.parameters, projection.regressors, projection.gram
+        controls.design,
+        projection.residuals,
+        count,
+        projection.parameters,
+        projection.regressors,
+        projection.gram,
     )
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from numbers import Real
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy.special import fdtri
 
 from civlearn import phrases
 from civlearn.arrays import Floats, Interval
-from civlearn.inference.least_squares import solve
 
 EVERYTHING: Interval = (-math.inf, math.inf)
 
@@ -113,7 +111,9 @@ def quadratic_set(form: Floats) -> ConfidenceSet:
         return ConfidenceSet([EVERYTHING] if constant >= 0 else [])
     # This way of writing the roots stays accurate as the square term vanishes.
     far = half + math.copysign(math.sqrt(discriminant), half)
-    low, high = sorted([far / square if square else math.copysign(math.inf, -far), constant / far if far else 0.0])
+    low, high = sorted(
+        [far / square if square else math.copysign(math.inf, -far), constant / far if far else 0.0]
+    )
     return ConfidenceSet([(low, high)] if square <= 0 else [(-math.inf, low), (high, math.inf)])
 
 

@@ -92,7 +92,9 @@ class FirstStage:
         if controls is not None:
             gram = design.gram(controls)
             parts.append(leverage(controls, solve(gram, np.eye(len(gram)))))
-        return design.cached(lambda block: np.maximum(1 - side_by_side(*(p(block) for p in parts)).sum(1), 1e-9))
+        return design.cached(
+            lambda block: np.maximum(1 - side_by_side(*(p(block) for p in parts)).sum(1), 1e-9)
+        )
 
     @cached_property
     def _cluster_slopes(self) -> Floats:
@@ -100,7 +102,9 @@ class FirstStage:
 
     def _cluster_totals(self, values: RowFunction) -> Floats:
         return self.scores.design.cluster_totals(
-            lambda block: block.rows.unit_sums(self.scores.z(block) * block.rows.weigh(values(block))[:, None])
+            lambda block: block.rows.unit_sums(
+                self.scores.z(block) * block.rows.weigh(values(block))[:, None]
+            )
         )
 
 

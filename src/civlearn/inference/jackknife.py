@@ -71,7 +71,9 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
         one_way = spread(form.bread @ pulls[:, -count:]) * design.correction(scores.absorbed + count)
         sizes, axes = np.linalg.eigh(form.covariance.reshape(one_way.shape) - one_way)
         covariance += (axes * np.maximum(sizes, 0)) @ axes.T
-    return Jackknife(replace(form, covariance=covariance.reshape(form.covariance.shape)), min(dof, usual.dof), True)
+    return Jackknife(
+        replace(form, covariance=covariance.reshape(form.covariance.shape)), min(dof, usual.dof), True
+    )
 
 
 def _satterthwaite(shares: Floats) -> tuple[float, float]:

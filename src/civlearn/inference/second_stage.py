@@ -11,7 +11,13 @@ from civlearn import phrases
 from civlearn.arrays import Floats
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.errors import InputError
-from civlearn.inference.confidence import ConfidenceSet, Estimate, anderson_rubin, critical_value, quadratic_set
+from civlearn.inference.confidence import (
+    ConfidenceSet,
+    Estimate,
+    anderson_rubin,
+    critical_value,
+    quadratic_set,
+)
 from civlearn.inference.first_stage import FirstStage
 from civlearn.inference.jackknife import Jackknife, jackknife
 from civlearn.inference.least_squares import side_by_side
@@ -157,7 +163,11 @@ class SecondStage:
     @cached_property
     def _likelihood_ratio(self) -> LikelihoodRatio | None:
         count, units = self.count, self.design.units
-        if self._is_one or count > min(_MOST_JOINT, units / _UNITS_PER_INSTRUMENT) or self.joint.rests_on_one_cluster:
+        if (
+            self._is_one
+            or count > min(_MOST_JOINT, units / _UNITS_PER_INSTRUMENT)
+            or self.joint.rests_on_one_cluster
+        ):
             return None
         # Inverting a covariance of k estimated rows inflates a statistic by about 1 / (1 - k / units).
         form = replace(self.form, covariance=self.form.covariance / (1 - (count - 1) / units))
@@ -168,7 +178,9 @@ class SecondStage:
         """On the leave-out instrument, whose own noise adds (sum eg' Pgg vg)^2 / k (Chao et al., 2012)."""
         if self._is_one:
             return self.single.form
-        form = (second_stage(self.scores, "jive", self.first) if self.kind in ("2sls", "liml") else self).single.form
+        form = (
+            second_stage(self.scores, "jive", self.first) if self.kind in ("2sls", "liml") else self
+        ).single.form
         own = self.first.own_noise[1] / form.gram[0, 0]
         extra = np.outer(own, own)[:, None, :, None] / self.count
         return replace(form, covariance=form.covariance + extra)
@@ -203,7 +215,9 @@ def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = 
     def instrument(block: Sample) -> Floats:
         return one.columns(block)[:, 0] * math.copysign(1.0, moved)
 
-    return SecondStage(scores, first, kind, instrument, usual, single, estimate, _error(usual, estimate), influence)
+    return SecondStage(
+        scores, first, kind, instrument, usual, single, estimate, _error(usual, estimate), influence
+    )
 
 
 def _noisier(fit: Jackknife, added: float) -> Jackknife:

@@ -18,7 +18,11 @@ _MOST_INSTRUMENTS = 5
 
 def needs_boosting(design: Design, finder: TermFinder, sieve: Sieve) -> bool:
     instruments = len(design.instruments.features)
-    if design.count > _MOST_ROWS or len(sieve.terms) < _MANY_TERMS or not 0 < instruments <= _MOST_INSTRUMENTS:
+    if (
+        design.count > _MOST_ROWS
+        or len(sieve.terms) < _MANY_TERMS
+        or not 0 < instruments <= _MOST_INSTRUMENTS
+    ):
         return False
     z = design.subset(finder.rows.count).z[:]
     linear, curved = (

@@ -1,13 +1,13 @@
 """Predictions of each row from the covariates, by models that never saw that row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
-from civlearn.arrays import Flags, Floats, Ints
+from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.errors import InputError
 from civlearn.inference.least_squares import logistic, solve, with_intercept

@@ -26,7 +26,9 @@ def sensitivity(analysis: Analysis, answer: Answer) -> Sensitivity:
             for_adjusted, None, None, "No column serves as an instrument, so only adjustment is examined."
         )
     instruments = sample.z if analysis.named else sample.x[:, fit.controls.excluded]
-    mix = np.linalg.lstsq(instruments.T @ instruments, instruments.T @ sample.values(fit.plain.instrument), rcond=None)[0]
+    mix = np.linalg.lstsq(
+        instruments.T @ instruments, instruments.T @ sample.values(fit.plain.instrument), rcond=None
+    )[0]
     source = instruments[:, 0] if instruments.shape[1] == 1 else instruments @ mix
     return Sensitivity(
         adjusted=for_adjusted,
@@ -40,7 +42,7 @@ def sensitivity(analysis: Analysis, answer: Answer) -> Sensitivity:
 
 def omitted_variable(stage: SecondStage, controls: Controls, source: Floats, level: float) -> OmittedVariable:
     """`source` is the instrument before adjustment, or the treatment itself for the adjusted estimate."""
-    sample, rows = controls.design.in_memory('Sensitivity'), stage.design.in_memory('Sensitivity').rows
+    sample, rows = controls.design.in_memory("Sensitivity"), stage.design.in_memory("Sensitivity").rows
     slopes, covariance = stage.mixed()
     dof = rows.count - len(controls.features) - 2
     variance = stage.cautious_error**2
@@ -62,7 +64,7 @@ def omitted_variable(stage: SecondStage, controls: Controls, source: Floats, lev
 
 
 def direct_effect(stage: SecondStage, controls: Controls, level: float) -> DirectEffect:
-    sample = controls.design.in_memory('Sensitivity')
+    sample = controls.design.in_memory("Sensitivity")
     slopes, covariance = stage.mixed()
     units = np.array([sample.outcome.scale, sample.treatment.scale])
     per = "standard deviation of the combined instrument, given the covariates"
@@ -76,8 +78,10 @@ def direct_effect(stage: SecondStage, controls: Controls, level: float) -> Direc
 
 
 def _benchmarks(controls: Controls, source: Floats, is_adjustment: bool) -> tuple[tuple[str, ...], Floats]:
-    sample, width = controls.design.in_memory('Sensitivity'), len(controls.features)
-    gram = sample.rows.gram(lambda b: with_intercept(controls.x(sample.at(b)), source[b], sample.y[b], sample.w[b]))
+    sample, width = controls.design.in_memory("Sensitivity"), len(controls.features)
+    gram = sample.rows.gram(
+        lambda b: with_intercept(controls.x(sample.at(b)), source[b], sample.y[b], sample.w[b])
+    )
     gram = partial(gram, np.array([0]))[1:, 1:]
     # For an instrument, the outcome is whichever Y - effect * W the column explains best.
     kept = width + (2 if is_adjustment else 3)

@@ -1,14 +1,15 @@
 """The named instruments with linear controls: 2SLS, which readers will compare with."""
 
-import math
 from dataclasses import replace
 
 from civlearn import phrases
+from civlearn.inference.least_squares import solve
 from civlearn.nuisance.controls import Controls
 from civlearn.strategies import named
 from civlearn.strategies.analysis import Analysis, Strategy
 from civlearn.strategies.answer import Answer
 
+_ASSUMPTION = "The named instruments are valid given linear controls: 2SLS."
 _ALIKE = 0.5  # standard errors
 
 
@@ -21,10 +22,9 @@ def answer(analysis: Analysis) -> Answer | None:
         return replace(own, key="linear", assumption=_ASSUMPTION, evidence="This is the fit itself.")
     controls = analysis.controls() if method.linear_controls else Controls(analysis.design, 0, linear=True)
     found = named.instrumented(analysis, controls, "2sls")
-    return replace(found, key="linear", assumption=_ASSUMPTION, evidence=_why_they_differ(analysis, own, found))
-
-
-_ASSUMPTION = "The named instruments are valid given linear controls: 2SLS."
+    return replace(
+        found, key="linear", assumption=_ASSUMPTION, evidence=_why_they_differ(analysis, own, found)
+    )
 
 
 def _why_they_differ(analysis: Analysis, own: Answer, linear: Answer) -> str:
@@ -33,20 +33,21 @@ def _why_they_differ(analysis: Analysis, own: Answer, linear: Answer) -> str:
     assert fit is not None and linear.std_error is not None
     if abs(own.estimate - linear.estimate) <= _ALIKE * linear.std_error:
         return "It differs from the named estimate by under half a standard error."
-    (_, on_outcome, on_treatment), estimator = named.two_stage_moments(fit.controls), method.name.upper()
+    gram = fit.controls.projection.gram
+    on_outcome, on_treatment = gram[-1, :-2] @ solve(gram[:-2, :-2], gram[:-2, -2:])
+    estimator = f"{method.name.upper()}'s correction for many instruments"
+    if not method.linear_controls:
+        alike = fit.plain.scores.doubly_robust
+        estimator = "counting every complier alike" if alike else "leaving each row out of its first stage"
     steps = {
         "fitting curves and products of the covariates": on_outcome / on_treatment * unit,
-        "counting every complier alike"
-        if fit.plain.scores.doubly_robust
-        else f"{estimator}'s correction for many instruments"
-        if method.linear_controls
-        else "leaving each row out of its own first stage": fit.plain.estimate * unit,
+        estimator: fit.plain.estimate * unit,
         "averaging a varying effect over all rows alike": fit.average.estimate * unit,
         "DeepIV's response": own.estimate,
     }
     moves, last = [], linear.estimate
     for cause, value in steps.items():
-        if math.fabs(value - last) > abs(own.estimate - linear.estimate) / 5:
+        if abs(value - last) > abs(own.estimate - linear.estimate) / 5:
             moves.append(f"{cause} moves it to {phrases.number(value)}")
         last = value
     return f"It differs from the named estimate: {'; then '.join(moves)}."

@@ -6,12 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from civlearn import phrases
-from civlearn.design.design import Sample
-from civlearn.effects.average import Fit, fit_scores, instrumented_estimand
+from civlearn.effects.average import Fit, coefficient_section, fit_scores, instrumented_estimand
 from civlearn.effects.response import fit_structural, targeted
 from civlearn.effects.scores import named_scores
 from civlearn.inference import checks
-from civlearn.inference.confidence import ConfidenceSet, Estimate, critical_value, hull, single_instrument_interval
+from civlearn.inference.confidence import (
+    ConfidenceSet,
+    Estimate,
+    critical_value,
+    hull,
+    single_instrument_interval,
+)
 from civlearn.inference.second_stage import SecondStage
 from civlearn.neural.settings import DEEPIV
 from civlearn.nuisance.controls import Controls
@@ -71,6 +76,7 @@ def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
         reduced_form=reduced_form,
         classical_set=None if scores.doubly_robust else fit.plain.classical_set(level).scaled(design.unit),
         fit=fit,
+        sections=lambda: (coefficient_section(fit, kind.upper(), level),) if controls.linear else (),
         checks={
             "strength": checks.strength(fit.plain),
             "overidentification": agreement,
@@ -82,26 +88,29 @@ def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
 def _judge(
     fit: Fit, names: tuple[str, ...], agreement: checks.Diagnostic, level: float
 ) -> tuple[str, str, Callable[[float], ConfidenceSet]]:
-    stage, several = fit.average, len(names) > 1
-    strength, moves = fit.plain.strength, f"{phrases.names(names)} {{}}{'move' if several else 'moves'} the treatment"
+    stage, strength, listed = fit.average, fit.plain.strength, phrases.names(names)
+    moves = f"{'move' if len(names) > 1 else 'moves'} the treatment"
     figures = f"F = {phrases.f_statistic(strength)}"
     if strength < checks.WEAK_BELOW and stage.kind != "2sls" and stage.count > 1:
         # An estimator that leaves each row out needs the instruments to be strong only together.
         strength = fit.plain.pooled_strength
         figures += f" each, and {phrases.f_statistic(strength)} as one"
-    before, _, after = moves.rpartition("{}")
     if strength < checks.WEAK_BELOW:
-        return "weak", f"{before}barely {after} ({figures}). Rely on the interval.", stage.confidence_set
+        return "weak", f"{listed} barely {moves} ({figures}). Rely on the interval.", stage.confidence_set
     if agreement.p_value is not None and agreement.p_value < _CONTRADICTION:
         reason = (
-            f"The instruments ({phrases.names(names)}) give different effects: one is invalid, or each moves "
+            f"The instruments ({listed}) give different effects: one is invalid, or each moves "
             "different people. The interval covers what each strong one gives. If most are valid, name them "
             "as candidates= (--candidates)."
         )
         return "contradictory", reason, lambda level: _covering_each(stage, level)
     if not stage.confidence_set(level).is_bounded:
-        return "weak", f"{before}{after} ({figures}), but too few rows or clusters show it.", stage.confidence_set
-    return "identified", f"{before}{after} clearly ({figures}).", stage.confidence_set
+        return (
+            "weak",
+            f"{listed} {moves} ({figures}), but too few rows or clusters show it.",
+            stage.confidence_set,
+        )
+    return "identified", f"{listed} {moves} clearly ({figures}).", stage.confidence_set
 
 
 def _covering_each(stage: SecondStage, level: float) -> ConfidenceSet:
@@ -132,7 +141,9 @@ def _stages(stage: SecondStage, level: float) -> tuple[Estimate | None, Estimate
     per = design.instruments.features[0].scale if design.instruments.continuous[0] else 1.0
     units = np.array([design.outcome.scale, design.treatment.scale]) / per
     slopes = stage.usual.slopes[:, 0] * units
-    usual, cautious = (np.sqrt(np.abs(np.diag(f.covariance[:, 0, :, 0]))) * units for f in (stage.usual, stage.form))
+    usual, cautious = (
+        np.sqrt(np.abs(np.diag(f.covariance[:, 0, :, 0]))) * units for f in (stage.usual, stage.form)
+    )
     margins = cautious * np.sqrt(critical_value(stage.dof, level))
     on_outcome, on_treatment = (
         Estimate(slope, error, (slope - margin, slope + margin))

@@ -22,9 +22,16 @@ def _findings(old: Fields) -> Fields:
         strategy = "candidates" if "candidates" in old["call"].options else "instrument"
         instrument = f"{old['explanations'][0].sources} (found)"
     nothing_hidden = AnswerRow(
-        "unconfounded", adjusted.estimate, ConfidenceSet([adjusted.interval]), "Nothing is hidden.", ""
+        "unconfounded",
+        adjusted.estimate,
+        ConfidenceSet([adjusted.interval]),
+        "Nothing is hidden.",
+        "No table can show this.",
+        adjusted.std_error,
     )
-    own = AnswerRow(strategy, old["estimate"], old["confidence_set"], old["assumption"], old["reason"])
+    own = AnswerRow(
+        strategy, old["estimate"], old["confidence_set"], old["assumption"], old["reason"], old["std_error"]
+    )
     rows = (nothing_hidden,) if strategy == "unconfounded" else (nothing_hidden, own)
     parts = Parts(**vars(old["parts"]) | {"answers": Deferred.of(rows)})
     return old | {"strategy": strategy, "instrument_source": instrument, "parts": parts}

@@ -6,8 +6,8 @@ import numpy as np
 
 from civlearn.arrays import Floats, Interval
 from civlearn.inference.confidence import EVERYTHING
-from civlearn.strategies.search.evidence import Evidence, Scale, density, spike_variance
 from civlearn.strategies.search.candidates import Candidate
+from civlearn.strategies.search.evidence import Evidence, Scale, density, spike_variance
 
 # Prior odds that 0, 1, 2, or more witnesses are valid. Without the bend to confirm it, a pair that agrees
 # is nearly always chance, so the assumption asks for three. Naming candidates asserts that a group exists.

@@ -8,11 +8,11 @@ from civlearn.arrays import Floats
 from civlearn.design.design import Sample
 from civlearn.inference.reduced_form import reduced_form
 from civlearn.nuisance.selection import TermFinder
+from civlearn.strategies.search.candidates import Moments, Screening, gather
 from civlearn.strategies.search.curvature import Curvature, find_curvature
 from civlearn.strategies.search.evidence import Scale, effect_grid, implied_error, weigh
 from civlearn.strategies.search.posterior import Bend, Posterior, combine
 from civlearn.strategies.search.structure import Structure, find_structure
-from civlearn.strategies.search.candidates import Moments, Screening, gather
 
 MIN_UNITS = 30  # with fewer clusters, their covariance is too noisy to compare witnesses by
 
