@@ -29,7 +29,10 @@ def outcome_limits(design: Design) -> Interval | None:
     if outcome.levels:
         return -outcome.center / outcome.scale, (len(outcome.levels) - 1 - outcome.center) / outcome.scale
     values = _few_values(design, lambda block: block.y, _SCALE_POINTS)
-    if values is None or design.mean(lambda b: 1.0 * (b.y[:, None] == values[[0, -1]])).min() < _LEAST_AT_AN_END:
+    if (
+        values is None
+        or design.mean(lambda b: 1.0 * (b.y[:, None] == values[[0, -1]])).min() < _LEAST_AT_AN_END
+    ):
         return None
     return float(values[0]), float(values[-1])
 

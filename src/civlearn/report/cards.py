@@ -1,15 +1,16 @@
 """Each picture of the page with the sentences that read it, and the numbers behind it."""
 
-import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
-import pandas as pd
 from matplotlib.figure import Figure
 
+from civlearn import phrases
 from civlearn.errors import InputError
 from civlearn.inference.sensitivity import OmittedVariable
-from civlearn.report import plots_answer, plots_effects, plots_fit, plots_sensitivity, tables, wording
+from civlearn.report import plots_answer, plots_effects, plots_fit, plots_sensitivity, wording
+from civlearn.report.grids import Grid, grid
 from civlearn.report.wording import cell
 from civlearn.result import Findings
 
@@ -18,31 +19,59 @@ from civlearn.result import Findings
 class Card:
     figure: Figure
     caption: str
-    header: tuple[str, ...] = ()
-    rows: tuple[tuple[str, ...], ...] = ()
+    numbers: Grid | None = None
 
 
-def sections(result: Findings) -> dict[str, tuple[dict[str, Card], list[str]]]:
-    """For each section, its cards by title, and the reasons that others are absent."""
-    made = {}
-    for section, makers in _SECTIONS.items():
-        cards, reasons = {}, []
+@dataclass(frozen=True)
+class Cards:
+    """The page's pictures by their place, each under its title."""
+
+    answers: Card
+    overturning: dict[str, Card]
+    variation: dict[str, Card]
+    checks: dict[str, Card]
+    folded: dict[str, Card]
+
+
+def cards(result: Findings) -> Cards:
+    """Those that apply. Subgroups are drawn only if a test finds that the effect varies."""
+
+    def made(makers: dict[str, Callable[[Findings], Card]]) -> dict[str, Card]:
+        found = {}
         for title, make in makers.items():
-            try:
-                cards[title] = make(result)
-            except InputError as error:
-                reasons.append(str(error))
-        made[section] = cards, list(dict.fromkeys(reasons))
-    return made
+            with suppress(InputError):
+                found[title] = make(result)
+        return found
 
-
-def _estimates(result: Findings) -> Card:
-    caption = "The adjusted estimate is right only if nothing is hidden, and the raw one adjusts for nothing."
-    if math.isinf(result.interval[1] - result.interval[0]):
-        caption += " A dashed line has no end."
-    return Card(
-        plots_answer.plot_estimates(result), caption, tables.header(result), tuple(tables.cells(result))
+    p_value = result.variation_test.p_value
+    varies = p_value is not None and p_value < 1 - result.level
+    groups = {"Effects by group": _groups, "What the effect varies with": _drivers} if varies else {}
+    instrumented = made(
+        {
+            "An omitted cause of the instrument": _sensitivity,
+            "A direct effect of the instrument": _direct_effect,
+        }
     )
+    adjusted = made({"An omitted confounder, for the adjusted estimate": _adjusted_sensitivity})
+    rests_on_instrument = bool(instrumented) and not result.is_adjusted
+    candidates = made({"Each column as the instrument": _candidates})
+    return Cards(
+        answers=_answers(result),
+        overturning=instrumented if rests_on_instrument else adjusted,
+        variation=made(groups | {"Dose and response": _dose_response}),
+        checks=made({"Overlap": _overlap, "Evidence over the effect": _evidence}),
+        folded=(adjusted if rests_on_instrument else instrumented)
+        | candidates
+        | made({"What S, C and F are made of": _makeup, "Training loss": _loss}),
+    )
+
+
+def _answers(result: Findings) -> Card:
+    caption = (
+        f"Lines are {wording.interval_name(result)}s. An arrow marks one that goes on; a dashed one never ends. "
+        f"With no adjustment at all, the estimate is {wording.with_error(result.raw)}."
+    )
+    return Card(plots_answer.plot_answers(result), caption)
 
 
 def _evidence(result: Findings) -> Card:
@@ -58,36 +87,34 @@ def _evidence(result: Findings) -> Card:
         (one.sources, cell(one.effect), wording.interval(one.interval), f"{one.probability:.0%}")
         for one in result.explanations
     )
-    return Card(
-        plots_answer.plot_evidence(result), caption, ("If excluded", "Effect", "95% interval", "Chance"), rows
-    )
+    header = "If excluded", "Effect", wording.interval_name(result), "Chance"
+    return Card(plots_answer.plot_evidence(result), caption, Grid(header, rows))
 
 
 def _candidates(result: Findings) -> Card:
     figure, candidates = plots_answer.plot_candidates(result), result.candidates
     shown = candidates.head(plots_answer.MOST_LINES)
     caption = (
-        "What linear 2SLS gives with each column as the only instrument, strongest first. "
+        "What linear 2SLS gives with each column as the only instrument, most plausible first. "
         "Any in use are blue. Valid ones agree; others can give anything. "
         "An arrow marks an interval that goes on; a dashed one never ends."
     )
     if len(shown) < len(candidates):
         caption += f" These are {len(shown)} of {len(candidates):,}."
-    extra = {"F": shown["strength"].map(cell)}
-    if result.evidence is not None:
-        extra["Chance valid"] = shown["exclusion_probability"].map("{:.0%}".format)
-    return Card(figure, caption, *_table(shown, "effect", extra))
+    numbers = shown[["effect", "low", "high", "strength", "exclusion_probability"]].dropna(axis=1, how="all")
+    names = {"strength": "F", "exclusion_probability": "chance valid"}
+    return Card(figure, caption, grid(numbers.rename(columns=names), result))
 
 
 def _makeup(result: Findings) -> Card:
-    figure, representation = plots_fit.plot_makeup(result), result.parts.representation.get()
+    figure = plots_fit.plot_makeup(result)
     caption = "S is the instrument, and C and F are what it is conditioned on."
-    if result.verdict in ("not_identified", "unchecked"):
+    if result.is_adjusted or result.verdict == "unchecked":
         caption = "S is not known to be a valid instrument. C and F are what it is conditioned on."
     caption += " A bar is the share of a column's variance that the part recovers linearly."
-    if representation.encoders is None:
-        caption += " No DVAE was trained: C is the fitted treatment, and F the fitted rest of the outcome."
-    if (count := len(representation.layout.columns)) > plots_answer.MOST_LINES:
+    if result.training_loss is None:
+        caption += " No DVAE was trained."
+    if (count := len(result.composition)) > plots_answer.MOST_LINES:
         caption += f" These are the leading {plots_answer.MOST_LINES} of {count:,} columns."
     return Card(figure, caption)
 
@@ -98,18 +125,17 @@ def _groups(result: Findings) -> Card:
         f"{_whose_variation(result)}Grouped by {groups.index.name}, the covariate with the clearest slope. "
         "It was picked after looking, which flatters the differences."
     )
-    return Card(figure, caption, *_table(groups, "effect", {"Rows": groups["rows"].map("{:,}".format)}))
+    return Card(figure, caption, grid(groups, result))
 
 
 def _drivers(result: Findings) -> Card:
     figure, caption = plots_effects.plot_drivers(result), _whose_variation(result)
-    if (p_value := result.variation_test.p_value) is not None:
-        finding = "finds some" if p_value < 0.05 else "finds none"
-        caption += f"A test for any variation {finding} (p-value {wording.p_value(p_value)}). "
     caption += (
-        "Each slope holds the other covariates fixed. By chance alone, one bar in twenty leaves the band."
+        f"A test finds that the effect varies (p-value {wording.p_value(result.variation_test.p_value)}). "
+        "Each slope holds the other covariates fixed. "
+        f"By chance alone, {phrases.percent(1 - result.level)} of bars leave the band."
     )
-    return Card(figure, caption, *_table(plots_effects.main_drivers(result), "slope", {}))
+    return Card(figure, caption, grid(plots_effects.main_drivers(result), result))
 
 
 def _whose_variation(result: Findings) -> str:
@@ -160,8 +186,8 @@ def _omitted(figure: Figure, omitted: OmittedVariable, source: str, note: str = 
     if rows:
         name, *_, interval = rows[0]
         caption += f" With one as strong as {name}, the interval is {interval}."
-    header = ("If as strong as", f"Of {source}", "Of outcome", "95% interval")
-    return Card(figure, f"{caption} {note}".strip(), header, rows)
+    header = ("If as strong as", f"Of {source}", "Of outcome", f"{phrases.percent(omitted.level)} interval")
+    return Card(figure, f"{caption} {note}".strip(), Grid(header, rows))
 
 
 def _direct_effect(result: Findings) -> Card:
@@ -178,32 +204,3 @@ def _direct_effect(result: Findings) -> Card:
 
 def _percent(share: float) -> str:
     return f"{share:.2%}" if share < 0.1 else f"{share:.0%}"
-
-
-def _table(
-    frame: pd.DataFrame, point: str, extra: dict[str, pd.Series]
-) -> tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]:
-    intervals = map(wording.interval, zip(frame["low"], frame["high"], strict=True))
-    rows = zip(frame.index, map(cell, frame[point]), intervals, *extra.values(), strict=True)
-    return ("", point.capitalize(), "95% interval", *extra), tuple(rows)
-
-
-_SECTIONS: dict[str, dict[str, Callable[[Findings], Card]]] = {
-    "The evidence": {
-        "Beside the adjusted and raw estimates": _estimates,
-        "Evidence over the effect": _evidence,
-        "Each column as the instrument": _candidates,
-        "What S, C and F are made of": _makeup,
-    },
-    "How the effect varies": {
-        "Effects by group": _groups,
-        "What the effect varies with": _drivers,
-        "Dose and response": _dose_response,
-    },
-    "What would overturn it": {
-        "An omitted cause of the instrument": _sensitivity,
-        "A direct effect of the instrument": _direct_effect,
-        "An omitted confounder, for the adjusted estimate": _adjusted_sensitivity,
-    },
-    "The fit": {"Overlap": _overlap, "Training loss": _loss},
-}

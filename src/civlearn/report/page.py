@@ -1,7 +1,6 @@
 """The report: one page that needs no other file, script or network."""
 
 import base64
-import math
 from functools import cache
 from typing import Any
 
@@ -9,9 +8,10 @@ import jinja2
 
 from civlearn.errors import printable
 from civlearn.output import PathLike, atomic_path
-from civlearn.report import tables, wording
+from civlearn.report import grids, notes, wording
 from civlearn.result import Findings
 
+_MOST_ROWS = 20  # a longer table is folded
 _CHECKS = {
     "strength": "Strength of the instrument",
     "overidentification": "Agreement of the instruments",
@@ -31,28 +31,46 @@ def page_html(result: Findings) -> str:
     import matplotlib.style
 
     from civlearn.report.canvas import svg
-    from civlearn.report.cards import sections
+    from civlearn.report.cards import cards
 
+    applying = {name: check for name, check in result.diagnostics.items() if check.statistic is not None}
     # The page is white whatever style the analyst's own figures have.
     with matplotlib.style.context("default"):
         return _render(
             "page.html.jinja",
             result,
-            sections=sections(result),
+            cards=cards(result),
             picture=lambda figure: "data:image/svg+xml;base64," + base64.b64encode(svg(figure)).decode(),
-            checks={_CHECKS.get(name, name): check for name, check in result.diagnostics.items()},
+            stages=grids.stages(result),
+            sections=[(section, grids.grid(section.frame(), result)) for section in result.sections],
+            most_rows=_MOST_ROWS,
+            checks={
+                _CHECKS.get(name, name.replace("_", " ").capitalize()): applying[name] for name in applying
+            },
         )
 
 
 def notebook_html(result: Findings) -> str:
-    """The page's opening and the table of estimates. It computes nothing that the fit has put off."""
-    return _render("notebook.html.jinja", result)
+    """What the printed summary says, as HTML."""
+    facts = wording.stages(result) | wording.columns_used(result) | {"Covariance": result.covariance}
+    return _render(
+        "notebook.html.jinja", result, facts={label: text for label, text in facts.items() if text}
+    )
 
 
 def _render(template: str, result: Findings, **values: Any) -> str:
-    bounded = math.isfinite(result.interval[1] - result.interval[0])
-    shared = {"result": result, "bounded": bounded, "wording": wording, "tables": tables}
-    return _environment().get_template(template).render(**shared, **values)
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            result=result,
+            wording=wording,
+            interval_name=wording.interval_name(result),
+            briefs=[section.brief for section in result.sections if section.brief],
+            notes=notes.by_kind(result.notes),
+            **values,
+        )
+    )
 
 
 @cache

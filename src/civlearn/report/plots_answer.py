@@ -1,13 +1,14 @@
 """Pictures of the answer and of the evidence for it."""
 
 import math
+import textwrap
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from civlearn.errors import InputError
-from civlearn.report import tables
+from civlearn.report import tables, wording
 from civlearn.report.canvas import BLUE, GREY, ORANGE, RULE, panels, short, styled
 from civlearn.report.forest import Line, draw_forest, forest_height
 from civlearn.result import Findings
@@ -17,7 +18,7 @@ _LEAST_EVIDENCE = 0.005
 
 
 def answer_colour(result: Findings) -> str:
-    return BLUE if result.verdict in ("identified", "weak") else GREY
+    return BLUE if result.verdict not in ("not_identified", "unchecked") else GREY
 
 
 def effect_label(result: Findings) -> str:
@@ -32,8 +33,48 @@ def mark_answer(axes: Axes, result: Findings) -> None:
 
 
 @styled
+def plot_answers(result: Findings) -> Figure:
+    """The estimate and confidence set under each assumption, and with no adjustment. The headline is blue.
+
+    Args:
+        result: Any result of `civlearn.estimate` or `civlearn.load`.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_answers(result)
+    """
+    lines = [
+        Line(
+            textwrap.fill(wording.assumption_name(row), 16),
+            row.estimate,
+            row.confidence_set,
+            answer_colour(result) if row.key == result.strategy else GREY,
+        )
+        for row in result.answer_rows
+    ]
+    lines.append(Line("no adjustment", result.raw.estimate, (result.raw.interval,), GREY))
+    figure, (axes,) = panels(0.7 + 0.5 * len(lines))
+    ends = () if result.verdict == "not_identified" else result.interval
+    draw_forest(axes, lines, in_view=[0.0, result.estimate, *ends])
+    axes.set_xlabel(effect_label(result))
+    return figure
+
+
+@styled
 def plot_estimates(result: Findings) -> Figure:
-    """The effect beside the adjusted and raw estimates, each with its 95% confidence set."""
+    """The effect beside the adjusted and raw estimates, each with its confidence set.
+
+    Args:
+        result: Any result of `civlearn.estimate` or `civlearn.load`.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_estimates(result)
+    """
     rows = tables.estimates(result)
     colours = answer_colour(result), GREY, GREY
     lines = [
@@ -49,13 +90,20 @@ def plot_estimates(result: Findings) -> Figure:
 
 @styled
 def plot_evidence(result: Findings) -> Figure:
-    """The search's evidence over the effect, below the share of it that points to no effect in particular."""
+    """The search's evidence over the effect, below the share of it that points to no effect in particular.
+
+    Args:
+        result: A result whose answer comes from the search.
+
+    Examples:
+        >>> import civlearn
+        >>> data = civlearn.simulate("plurality", 3_000).data
+        >>> result = civlearn.estimate(data, "W", "Y", method="search")
+        >>> figure = civlearn.plots.plot_evidence(result)
+    """
     evidence = result.evidence
     if evidence is None:
-        cause = (
-            "the published recipe has none" if result.verdict == "unchecked" else "the instruments were named"
-        )
-        raise InputError(f"There is no evidence from a search: {cause}.")
+        raise InputError("There is no curve to draw: this answer does not come from a search.")
     pointing = 1 - evidence.unidentified
     if pointing < _LEAST_EVIDENCE:
         raise InputError(
@@ -76,7 +124,9 @@ def plot_evidence(result: Findings) -> Figure:
     left, right = min(filter(math.isfinite, marks)), max(filter(math.isfinite, marks))
     axes.plot(effects, density, color=colour, linewidth=1.4)
     if math.isfinite(result.interval[1] - result.interval[0]):
-        axes.axvspan(*result.interval, color=colour, alpha=0.13, linewidth=0, label="95% interval")
+        axes.axvspan(
+            *result.interval, color=colour, alpha=0.13, linewidth=0, label=wording.interval_name(result)
+        )
     axes.axvline(
         result.adjusted.estimate, color=ORANGE, linestyle=":", linewidth=1.3, label="adjusted estimate"
     )
@@ -91,7 +141,17 @@ def plot_evidence(result: Findings) -> Figure:
 
 @styled
 def plot_candidates(result: Findings) -> Figure:
-    """The effect if each of the strongest columns were the instrument. Those in use are blue."""
+    """The effect if each of the leading candidates were the instrument. Those in use are blue.
+
+    Args:
+        result: A result with two or more columns that could be the instrument.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_candidates(result)
+    """
     shown = result.candidates.head(MOST_LINES)
     if len(shown) < 2:
         raise InputError("There are no candidates to compare: only one column could be the instrument.")

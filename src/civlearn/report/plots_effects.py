@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 from civlearn.errors import InputError
 from civlearn.io.frames import Name
@@ -20,7 +21,7 @@ def main_drivers(result: Findings) -> pd.DataFrame:
 def main_groups(result: Findings, column: Name | None = None) -> pd.DataFrame:
     """The largest groups of a covariate, in their own order. By default, the effect's clearest driver."""
     if column is None:
-        grouped, layout = result.parts.groups.get(), result.layout
+        grouped, layout = result.groupings, result.layout
         if not grouped:
             raise InputError("There are no covariates by which to group the effect.")
         owners = {layout.label(j): feature.column for j, feature in enumerate(layout.features)}
@@ -32,7 +33,18 @@ def main_groups(result: Findings, column: Name | None = None) -> pd.DataFrame:
 
 @styled
 def plot_groups(result: Findings, column: Name | None = None) -> Figure:
-    """The effect in each level or quartile of a covariate; by default, the one with the clearest slope."""
+    """The effect in each level or quartile of a covariate; by default, the one with the clearest slope.
+
+    Args:
+        result: A result with covariates.
+        column: The covariate to group by.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_groups(result, "exper")
+    """
     groups = main_groups(result, column)
     name = groups.index.name
     lines = [
@@ -42,7 +54,7 @@ def plot_groups(result: Findings, column: Name | None = None) -> Figure:
     figure, (axes,) = panels(forest_height(len(lines)) + 0.4)
     draw_forest(axes, lines, in_view=[result.estimate])
     mark_answer(axes, result)
-    count = len(result.parts.groups.get()[name].labels)
+    count = len(result.effect_by(name))
     largest = f"\n(the {len(lines)} largest of {count:,} groups)" if count > len(lines) else ""
     figure.supxlabel(f"{effect_label(result)}, by {short(name)}{largest}", fontsize=10)
     return figure
@@ -50,13 +62,24 @@ def plot_groups(result: Findings, column: Name | None = None) -> Figure:
 
 @styled
 def plot_drivers(result: Findings) -> Figure:
-    """How clearly the effect rises or falls with each covariate, holding the others fixed."""
+    """How clearly the effect rises or falls with each covariate, holding the others fixed.
+
+    Args:
+        result: A result with covariates.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_drivers(result)
+    """
     drivers = main_drivers(result)
     if drivers.empty:
         raise InputError("There are no covariates for the effect to vary with, or too few rows for so many.")
     figure, (axes,) = panels(forest_height(len(drivers)))
     rows = range(len(drivers))
-    axes.axvspan(-2, 2, color=RULE, alpha=0.35, linewidth=0)
+    band = ndtri((1 + result.level) / 2)
+    axes.axvspan(-band, band, color=RULE, alpha=0.35, linewidth=0)
     # Covariates have units of their own, so only standard errors put them on one axis.
     axes.barh(rows, drivers["slope"] / drivers["std_error"], height=0.55, color=_variation_colour(result))
     axes.update_datalim([(-3, 0), (3, 0)])
@@ -70,7 +93,17 @@ def plot_drivers(result: Findings) -> Figure:
 
 @styled
 def plot_dose_response(result: Findings) -> Figure:
-    """The mean outcome if everyone had each dose, from DeepIV."""
+    """The mean outcome if everyone had each dose, from DeepIV.
+
+    Args:
+        result: A fit of a continuous treatment by `method="deepiv"` or `"paper"`.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="deepiv")  # doctest: +SKIP
+        >>> figure = civlearn.plots.plot_dose_response(result)  # doctest: +SKIP
+    """
     if result.treatment.binary:
         raise InputError("There is no dose-response curve: the treatment has only two values.")
     curve = result.dose_response()

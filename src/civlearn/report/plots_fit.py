@@ -12,9 +12,19 @@ from civlearn.result import Findings
 
 @styled
 def plot_makeup(result: Findings) -> Figure:
-    """How much of each column can be recovered from S, from C and from F."""
-    representation = result.parts.representation.get()
-    makeup, columns = representation.composition, representation.layout.columns
+    """How much of each column can be recovered from S, from C and from F.
+
+    Args:
+        result: A result with two or more columns.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_makeup(result)
+    """
+    composition = result.composition
+    makeup, columns = composition.to_numpy(), composition.index
     if len(columns) < 2:
         raise InputError("There are no covariates, so S is the named instrument and C and F are empty.")
     # Each part's own leading columns, so that a hundred in C cannot crowd out the few in S.
@@ -38,8 +48,18 @@ def plot_makeup(result: Findings) -> Figure:
 
 @styled
 def plot_overlap(result: Findings) -> Figure:
-    """Fitted propensities among the rows with each value of a two-valued treatment or instrument."""
-    measured = result.parts.overlap.get()
+    """Fitted propensities among the rows with each value of a two-valued treatment or instrument.
+
+    Args:
+        result: A result with a two-valued treatment or instrument.
+
+    Examples:
+        >>> import civlearn
+        >>> data = civlearn.simulate("paper", 2_000).data
+        >>> result = civlearn.estimate(data, "W", "Y", assume="unconfounded")
+        >>> figure = civlearn.plots.plot_overlap(result)
+    """
+    measured = result.overlap
     if not measured:
         raise InputError(result.diagnostics["overlap"].note)
     figure, all_axes = panels(0.8 + 1.6 * len(measured), shares=(1,) * len(measured))
@@ -60,13 +80,23 @@ def plot_overlap(result: Findings) -> Figure:
 
 @styled
 def plot_loss(result: Findings) -> Figure:
-    """The DVAE's loss over its training."""
-    encoders = result.parts.representation.get().encoders
-    if encoders is None:
+    """The DVAE's loss over its training.
+
+    Args:
+        result: A fit that trained the DVAE.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", method="paper")  # doctest: +SKIP
+        >>> figure = civlearn.plots.plot_loss(result)  # doctest: +SKIP
+    """
+    losses = result.training_loss
+    if losses is None:
         raise InputError("There is no training loss: this fit did not use the DVAE.")
     figure, (axes,) = panels(2.4)
-    count = len(encoders.losses)
-    axes.plot((np.arange(count) + 1) / count, encoders.losses, color=BLUE)
+    count = len(losses)
+    axes.plot((np.arange(count) + 1) / count, losses, color=BLUE)
     axes.set(xlim=(0, 1), xlabel="share of training done", ylabel="loss")
     percent_ticks(axes.xaxis)
     return figure

@@ -31,19 +31,49 @@ def direct_effect(result: Findings) -> DirectEffect:
 
 @styled
 def plot_sensitivity(result: Findings) -> Figure:
-    """The instrumented interval, allowing for an omitted variable of each strength."""
+    """The instrumented interval, allowing for an omitted variable of each strength.
+
+    Args:
+        result: A result with an instrument, named or found, and a bounded interval.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_sensitivity(result)
+    """
     return _omitted_variable(result, instrumented(result), "instrument", BLUE)
 
 
 @styled
 def plot_adjusted_sensitivity(result: Findings) -> Figure:
-    """The adjusted interval, allowing for an omitted variable of each strength."""
+    """The adjusted interval, allowing for an omitted variable of each strength.
+
+    Args:
+        result: Any result of `civlearn.estimate` or `civlearn.load`.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_adjusted_sensitivity(result)
+    """
     return _omitted_variable(result, result.sensitivity.adjusted, "treatment", GREY)
 
 
 @styled
 def plot_direct_effect(result: Findings) -> Figure:
-    """The instrumented interval if the instrument had each direct effect on the outcome."""
+    """The instrumented interval if the instrument had each direct effect on the outcome.
+
+    Args:
+        result: A result with an instrument, named or found, and a bounded interval.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling().data
+        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> figure = civlearn.plots.plot_direct_effect(result)
+    """
     direct = direct_effect(result)
     reach = max(abs(direct.to_explain_away), 2 * np.sqrt(direct.covariance[0, 0]))
     sizes = np.linspace(-0.25, 1.4, _POINTS) * np.copysign(reach, direct.to_explain_away)
@@ -75,7 +105,7 @@ def _draw_band(
     low, high = np.clip([min(ends[bounded].min(), 0), max(ends[bounded].max(), 0)], -reach, reach)
     bottom, top = low - 0.08 * (high - low), high + 0.08 * (high - low)
     lows, highs = np.clip(ends, bottom, top).T
-    axes.fill_between(failures, lows, highs, color=colour, alpha=0.25, linewidth=0, label="95% interval")
+    axes.fill_between(failures, lows, highs, color=colour, alpha=0.25, linewidth=0, label="interval")
     if not bounded.all():
         start, stop = failures[~bounded][[0, -1]]
         axes.axvspan(start, stop, fill=False, edgecolor=colour, hatch="//", linewidth=0, label="unbounded")

@@ -11,7 +11,6 @@ _WIDTH = 100
 _LABEL = 13
 _EXPLANATIONS = 3
 _NOTES = 4
-_COLUMNS = 80
 _LEAST_TEXT = 36  # characters for the last column of the table
 
 
@@ -25,7 +24,6 @@ def _answer(result: Findings) -> dict[str, list[str]]:
     if result.is_adjusted and result.verdict != "identified":
         effect += ". This is the adjusted estimate: it is right only if nothing is hidden."
     precision = wording.precision(result)
-    stages = {"First stage": result.first_stage, "Reduced form": result.reduced_form}
     return {
         "Effect": [effect],
         wording.interval_name(result): [f"{result.confidence_set}{f' ({precision})' if precision else ''}"],
@@ -33,7 +31,7 @@ def _answer(result: Findings) -> dict[str, list[str]]:
         "Assumption": [result.assumption],
         "Whose effect": [result.estimand],
         "Instrument": [wording.instrument(result)],
-        **{label: [wording.with_error(stage)] for label, stage in stages.items() if stage},
+        **{label: [text] for label, text in wording.stages(result).items()},
         "Explanations": wording.explanations(result)[:_EXPLANATIONS],
     }
 
@@ -44,8 +42,7 @@ def _data(result: Findings) -> dict[str, list[str]]:
         "Also": [section.brief for section in result.sections],
         "Next step": [wording.next_step(result)],
         "Used": [wording.rows_used(result) + covariance],
-        "Covariates": [_columns(result.covariates)],
-        "Fixed effects": [_columns(result.absorbed)],
+        **{label: [text] for label, text in wording.columns_used(result).items()},
         "Notes": [_notes(result.notes)],
     }
 
@@ -80,11 +77,6 @@ def _hanging(start: str, paragraphs: list[str], width: int) -> list[str]:
         line for text in paragraphs for line in textwrap.wrap(printable(text), width, break_on_hyphens=False)
     )
     return [(" " * len(start) if position else start) + line for position, line in enumerate(wrapped)]
-
-
-def _columns(names: Sequence[str]) -> str:
-    more = len(names) - _COLUMNS
-    return ", ".join(names[:_COLUMNS]) + (f" and {more:,} more, which the report lists" if more > 0 else "")
 
 
 def _notes(written: Sequence[str]) -> str:

@@ -7,6 +7,8 @@ from civlearn.inference.confidence import Estimate
 from civlearn.phrases import counted, f_statistic, interval, number, percent
 from civlearn.result import AnswerRow, Findings
 
+_LISTED_COLUMNS = 80
+
 # Short names for the rows of `Result.answers`. Any other row goes by its key.
 _ASSUMPTIONS = {
     "unconfounded": "nothing is hidden",
@@ -65,6 +67,18 @@ def title(result: Findings) -> str:
 def rows_used(result: Findings) -> str:
     clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
     return f"{result.rows:,} rows{clusters}, {counted(len(result.covariates), 'covariate')}"
+
+
+def columns_used(result: Findings) -> dict[str, str]:
+    more = len(result.covariates) - _LISTED_COLUMNS
+    rest = f" and {more:,} more, which the report lists" if more > 0 else ""
+    covariates = ", ".join(result.covariates[:_LISTED_COLUMNS]) + rest
+    return {"Covariates": covariates, "Fixed effects": ", ".join(result.absorbed)}
+
+
+def stages(result: Findings) -> dict[str, str]:
+    both = {"First stage": result.first_stage, "Reduced form": result.reduced_form}
+    return {label: with_error(stage) for label, stage in both.items() if stage}
 
 
 def units(result: Findings) -> str:

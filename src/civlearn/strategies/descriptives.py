@@ -24,9 +24,15 @@ def section(design: Design) -> Section:
 
     def sums(block: Sample) -> Floats:
         """(3, arms, columns): the weights, values and squares of the rows that have each column."""
-        arms = block.rows.weigh(np.c_[1 - block.w, block.w] if design.treatment.binary else np.ones((block.count, 1)))
+        arms = block.rows.weigh(
+            np.c_[1 - block.w, block.w] if design.treatment.binary else np.ones((block.count, 1))
+        )
         parts = []
-        for values, pairs in ((side_by_side(block.y, block.w), []), (block.z, gaps["z"]), (block.x, gaps["x"])):
+        for values, pairs in (
+            (side_by_side(block.y, block.w), []),
+            (block.z, gaps["z"]),
+            (block.x, gaps["x"]),
+        ):
             shown = values[:, :_MOST_TERMS]
             present = np.repeat(arms.sum(axis=0)[:, None], shown.shape[1], axis=1)
             for feature, flag in pairs:  # a gap holds zero, so it adds nothing to the other sums
@@ -41,7 +47,10 @@ def section(design: Design) -> Section:
         if design.treatment.binary:
             means |= dict(zip(("untreated", "treated"), by_arm[1] / by_arm[0], strict=True))
     table = pd.DataFrame(
-        {name: _unstandardised(values, np.array(centers), np.array(scales)) for name, values in means.items()},
+        {
+            name: _unstandardised(values, np.array(centers), np.array(scales))
+            for name, values in means.items()
+        },
         index=pd.Index(labels, name="column"),
     )
     table.insert(1, "std_dev", np.sqrt(np.maximum(square - mean**2, 0)) * scales)
