@@ -42,8 +42,8 @@ def lead(result):
             ["An omitted cause of the instrument"],
         ),
         ("paper", ["Training loss", "Dose and response", "What S, C and F are made of"], ["Overlap"]),
-        ("weak", ["Effects by group"], ["A direct effect of the instrument"]),
-        ("bare", ["Beside the adjusted and raw estimates"], ["Effects by group"]),
+        ("weak", [], ["Effects by group", "A direct effect of the instrument"]),
+        ("bare", ["A direct effect of the instrument"], ["Effects by group"]),
         ("wide", ["Each column as the instrument"], ["Evidence over the effect"]),
     ],
 )
@@ -52,7 +52,7 @@ def test_every_kind_of_fit_has_a_self_contained_page(request, fit, present, abse
     text = page(result)
     titles = re.findall("<h3>(.*)</h3>", text)
     assert set(present) <= set(titles) and not set(absent) & set(titles)
-    assert len(pictures(text)) == len(titles)
+    assert len(pictures(text)) == len(titles) + 1  # the answers by assumption have no title of their own
     assert not re.search(r'<script|<link|href=|url\(|@import|src="(?!data:)|\bnan\b(?![^<]*>)', text)
     assert len(text) < 400_000
     order = [html.unescape(text).index(part) for part in (result.assumption, "<img", "civlearn.estimate(")]

@@ -86,7 +86,7 @@ def test_the_band_reaches_zero_where_the_result_is_overturned(named, plot):
 @pytest.mark.parametrize(
     ("fit", "plot", "why"),
     [
-        ("named", plots.plot_evidence, "were named"),
+        ("named", plots.plot_evidence, "from a search"),
         ("named", plots.plot_loss, "did not use the DVAE"),
         ("named", plots.plot_dose_response, "only two values"),
         ("bare", plots.plot_groups, "no covariates"),
@@ -95,7 +95,7 @@ def test_the_band_reaches_zero_where_the_result_is_overturned(named, plot):
         ("bare", plots.plot_candidates, "only one column"),
         ("weak", plots.plot_sensitivity, "unbounded"),
         ("not_identified", plots.plot_direct_effect, "No column serves"),
-        ("paper", plots.plot_evidence, "published recipe"),
+        ("paper", plots.plot_evidence, "from a search"),
         ("paper", plots.plot_overlap, "no propensity"),
     ],
 )

@@ -10,7 +10,7 @@ from civlearn.genetics import plots, text
 from civlearn.genetics.findings import MendelianResult
 from civlearn.report import wording
 from civlearn.report.canvas import svg
-from civlearn.report.page import _environment as environment
+from civlearn.report.page import environment
 
 _PLOTS = {
     "Scatter plot": (

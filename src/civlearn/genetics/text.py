@@ -3,7 +3,7 @@
 from civlearn import phrases
 from civlearn.genetics.findings import MendelianResult
 from civlearn.report import wording
-from civlearn.report.terminal import _labelled as labelled
+from civlearn.report.terminal import labelled
 
 METHODS = {
     "plurality": "Plurality (default)",

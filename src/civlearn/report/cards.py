@@ -68,8 +68,8 @@ def cards(result: Findings) -> Cards:
 
 def _answers(result: Findings) -> Card:
     caption = (
-        f"Lines are {wording.interval_name(result)}s. An arrow marks one that goes on; a dashed one never ends. "
-        f"With no adjustment at all, the estimate is {wording.with_error(result.raw)}."
+        f"Lines are {wording.interval_name(result)}s. An arrow marks one that goes on; a dashed one "
+        f"never ends. With no adjustment at all, the estimate is {wording.with_error(result.raw)}."
     )
     return Card(plots_answer.plot_answers(result), caption)
 

@@ -60,7 +60,7 @@ def notebook_html(result: Findings) -> str:
 
 def _render(template: str, result: Findings, **values: Any) -> str:
     return (
-        _environment()
+        environment()
         .get_template(template)
         .render(
             result=result,
@@ -74,7 +74,7 @@ def _render(template: str, result: Findings, **values: Any) -> str:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def environment() -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.PackageLoader("civlearn.report"),
         autoescape=True,

@@ -101,7 +101,8 @@ def plot_dose_response(result: Findings) -> Figure:
     Examples:
         >>> import civlearn
         >>> card = civlearn.datasets.schooling().data
-        >>> result = civlearn.estimate(card, "educ", "lwage", instruments="nearc4", method="deepiv")  # doctest: +SKIP
+        >>> options = {"instruments": "nearc4", "method": "deepiv"}
+        >>> result = civlearn.estimate(card, "educ", "lwage", **options)  # doctest: +SKIP
         >>> figure = civlearn.plots.plot_dose_response(result)  # doctest: +SKIP
     """
     if result.treatment.binary:

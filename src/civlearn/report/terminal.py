@@ -15,8 +15,8 @@ _LEAST_TEXT = 36  # characters for the last column of the table
 
 
 def summary(result: Findings) -> str:
-    blocks = [printable(wording.title(result)), *_labelled(_answer(result)), ""]
-    return "\n".join([*blocks, *_by_assumption(result), "", *_labelled(_data(result))])
+    blocks = [printable(wording.title(result)), *labelled(_answer(result)), ""]
+    return "\n".join([*blocks, *_by_assumption(result), "", *labelled(_data(result))])
 
 
 def _answer(result: Findings) -> dict[str, list[str]]:
@@ -63,7 +63,7 @@ def _by_assumption(result: Findings) -> list[str]:
     return lines
 
 
-def _labelled(items: Mapping[str, list[str]]) -> list[str]:
+def labelled(items: Mapping[str, list[str]]) -> list[str]:
     return [
         line
         for label, paragraphs in items.items()

@@ -54,7 +54,7 @@ def section(design: Design) -> Section:
         index=pd.Index(labels, name="column"),
     )
     table.insert(1, "std_dev", np.sqrt(np.maximum(square - mean**2, 0)) * scales)
-    text = "Means over the rows that were used, with any weights. For a level of a category, the mean is its share."
+    text = "Means over the rows used, with any weights. The mean of a category's level is its share."
     if design.treatment.binary:
         text += " The two arms are compared as they stand, with no adjustment."
     if any(len(layout.features) > _MOST_TERMS for layout in layouts.values()):
