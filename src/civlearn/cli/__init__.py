@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from civlearn import __version__
 from civlearn.errors import InputError, TrainingError, printable
 from civlearn.interrupts import interruptible
 
-_COMMANDS = ("estimate", "predict", "table", "compare", "graph", "benchmark", "demo")
+_COMMANDS = ("estimate", "mendelian", "predict", "table", "compare", "graph", "benchmark", "demo")
 # JAX, the loader of libraries and the starter of threads report a lack of memory under other classes.
 _NO_MEMORY = (
     "RESOURCE_EXHAUSTED",
@@ -42,6 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a letter of some column's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="civlearn", description="The effect of a treatment when a confounder is hidden."
     )
