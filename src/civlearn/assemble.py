@@ -1,6 +1,5 @@
 """From an analysis to the findings that the analyst holds."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -8,13 +7,10 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.deferred import Deferred
-from civlearn.effects.average import Fit
-from civlearn.effects.by_row import ConditionalEffects
 from civlearn.effects.gate import column_gate, direction_gate
-from civlearn.effects.groups import Groups, group_effects
 from civlearn.effects.representation import Representation, represent
 from civlearn.inference.checks import Diagnostic, Overlap, measure_overlap
-from civlearn.inference.confidence import ConfidenceSet, Estimate, critical_value
+from civlearn.inference.confidence import ConfidenceSet, Estimate
 from civlearn.inference.least_squares import side_by_side
 from civlearn.inference.scores import Scores
 from civlearn.inference.second_stage import second_stage
@@ -25,6 +21,7 @@ from civlearn.strategies import registry
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.bounded import sensitivity
+from civlearn.strategies.targeting import effect_parts
 
 _OVERLAP_ROWS = 200_000
 _NO_INSTRUMENT = dict.fromkeys(
@@ -35,7 +32,7 @@ _NO_INSTRUMENT = dict.fromkeys(
 def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
     design, level, adjusted = analysis.design, analysis.options.level, analysis.adjusted
     answer = registry.headline(analysis)
-    fit, pieces = answer.fit or adjusted, answer.confidence_set(level)
+    effects, pieces = effect_parts(analysis, answer), answer.confidence_set(level)
     return Findings(
         estimate=float(answer.estimate),
         interval=pieces.hull,
@@ -72,15 +69,13 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
         call=call,
         parts=Parts(
             answers=Deferred(lambda: tuple(_row(one, level) for one in registry.answers(analysis))),
-            sections=Deferred(lambda: _sections(analysis, answer)),
+            sections=Deferred(lambda: _sections(analysis, answer) + effects.holdout.get()),
             intervals=Deferred(lambda: _intervals(answer.confidence_set)),
             candidates=Deferred(lambda: analysis.audit.candidates(answer.validity)),
-            conditional=Deferred(lambda: _conditional(analysis, answer, fit)),
-            groups=Deferred(lambda: _groups(analysis, fit)),
             sensitivity=Deferred(lambda: sensitivity(analysis, answer)),
             representation=Deferred(answer.representation or partial(_representation, analysis, answer)),
             overlap=Deferred(lambda: _overlap(analysis, answer)),
-            structural=answer.structural,
+            **vars(effects),
         ),
         source=source,
     )
@@ -110,27 +105,6 @@ def _raw(analysis: Analysis) -> Estimate:
     means = design.mean(lambda block: side_by_side(block.w, block.y, block.w))
     columns = design.cached(lambda block: side_by_side(block.w, block.y, block.w) - means)
     return second_stage(Scores(design, columns, 1, 1)).wald(analysis.options.level, design.unit)
-
-
-def _conditional(analysis: Analysis, answer: Answer, fit: Fit) -> ConditionalEffects:
-    """With no instrumenting column, the variation is adjustment's, moved to the result's own average."""
-    design, level, stage = analysis.design, analysis.options.level, fit.average
-    estimate = answer.estimate / design.unit
-    shift = 0.0 if answer.is_adjusted or (analysis.named and answer.fit) else estimate - stage.estimate
-    critical = math.sqrt(critical_value(stage.dof, level))
-    below, above = (
-        math.sqrt(max((end / design.unit - estimate) ** 2 - (critical * stage.std_error) ** 2, 0.0))
-        for end in answer.confidence_set(level).hull
-    )
-    return ConditionalEffects(
-        design.covariates, fit.variation.get(), design.unit, shift, (below, above), critical
-    )
-
-
-def _groups(analysis: Analysis, fit: Fit) -> dict[str, Groups]:
-    sample = analysis.design.in_memory("Effects by group")
-    names = (sample.covariates.columns[j] for j in np.unique(sample.covariates.owner[fit.controls.features]))
-    return {name: group_effects(fit.plain, sample, name, analysis.options.level) for name in names}
 
 
 def _representation(analysis: Analysis, answer: Answer) -> Representation:

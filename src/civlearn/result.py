@@ -1,7 +1,6 @@
 """Everything that a fit found, and what can be worked out from it."""
 
 import math
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,15 +13,12 @@ from civlearn.deferred import Deferred
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows
 from civlearn.design.targets import Target
-from civlearn.effects.by_row import ConditionalEffects
-from civlearn.effects.groups import Groups
+from civlearn.effects.methods import EffectMethods, EffectParts
 from civlearn.effects.representation import Representation
-from civlearn.effects.response import Structural
-from civlearn.errors import InputError, NotIdentifiedWarning
+from civlearn.errors import InputError
 from civlearn.inference.checks import Diagnostic, Overlap, overlap
 from civlearn.inference.confidence import ConfidenceSet, Estimate
 from civlearn.inference.sensitivity import Sensitivity
-from civlearn.io.frames import Name, find_name
 from civlearn.options import DEFAULT_LEVEL
 from civlearn.section import Section
 from civlearn.strategies.answer import EvidenceCurve, Explanation
@@ -58,23 +54,20 @@ class AnswerRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parts:
+class Parts(EffectParts):
     """What the answer itself does not need, worked out on first use."""
 
     answers: Deferred[tuple[AnswerRow, ...]] = field(default_factory=lambda: Deferred.of(()))
     sections: Deferred[tuple[Section, ...]] = field(default_factory=lambda: Deferred.of(()))
     intervals: Deferred[Floats] = field(default_factory=lambda: Deferred.of(np.empty((0, 3))))  # by level
     candidates: Deferred[Candidates]
-    conditional: Deferred[ConditionalEffects]
-    groups: Deferred[dict[str, Groups]]
     sensitivity: Deferred[Sensitivity]
     representation: Deferred[Representation]
     overlap: Deferred[tuple[Overlap, ...]]
-    structural: Structural | None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Findings:
+class Findings(EffectMethods):
     """An effect, how far it can be trusted, and what other assumptions would give.
 
     Figures are in the outcome's units, per unit of treatment or for treated against untreated. Whatever the
@@ -206,11 +199,6 @@ class Findings:
         encoders = self.parts.representation.get().encoders
         return None if encoders is None else encoders.losses
 
-    @property
-    def groupings(self) -> tuple[str, ...]:
-        """The columns that `effect_by` takes, even from a saved model."""
-        return tuple(self.parts.groups.get())
-
     def interval_at(self, level: float) -> Interval:
         """The interval at another level, such as 0.9. Between the usual levels it is interpolated."""
         if math.isclose(level, self.level):
@@ -241,66 +229,6 @@ class Findings:
     def sensitivity(self) -> Sensitivity:
         return self.parts.sensitivity.get()
 
-    def effect(self, new_data: Any) -> Floats:
-        """The conditional effect for each row."""
-        x, _ = self.layout.encode(new_data)
-        self._warn_unless_identified(
-            "these effects are the adjusted ones, which hidden confounding would bias"
-        )
-        if (structural := self.parts.structural) is not None:
-            return Rows(len(x)).map(lambda block: structural.effect(x[block])) * self._unit
-        return self.parts.conditional.get().effect(x)
-
-    def effect_interval(self, new_data: Any) -> tuple[Floats, Floats]:
-        """The lower and upper ends of each row's interval."""
-        low, high = self.parts.conditional.get().interval(self.layout.encode(new_data)[0])
-        if self.parts.structural is None:
-            return low, high
-        effect = self.effect(new_data)
-        return np.minimum(low, effect), np.maximum(high, effect)
-
-    def effect_by(self, column: Name) -> pd.DataFrame:
-        """The effect and its interval in each level of a covariate, or each quartile of a numeric one."""
-        groups = self.parts.groups.get()
-        name = find_name(column, [*groups, *self.instruments], "covariate")
-        if name not in groups:
-            raise InputError(f"{name!r} is part of the instrument, so effects cannot be grouped by it.")
-        return self.parts.conditional.get().group_table(groups[name], name)
-
-    @property
-    def effect_drivers(self) -> pd.DataFrame:
-        """The best linear summary: how the effect changes per unit of each covariate, holding the rest."""
-        return self.parts.conditional.get().drivers()
-
-    @property
-    def variation_test(self) -> Diagnostic:
-        variation = self.parts.conditional.get().variation
-        if variation.p_value is None:
-            return Diagnostic(
-                "There are no covariates to vary with, or too few rows or clusters for so many."
-            )
-        note = "Chi-squared score test. A small p-value means that the effect varies with the covariates."
-        return Diagnostic(note, variation.statistic, variation.p_value)
-
-    def dose_response(self, doses: Any = None, data: Any = None) -> pd.DataFrame:
-        """The mean outcome if everyone had each dose, over the fitted rows or the rows of `data`."""
-        structural, treatment = self.parts.structural, self.treatment
-        if structural is None:
-            cause = "the effect is not identified" if self.is_adjusted else "it needs method='deepiv'"
-            raise InputError(f"There is no dose-response curve: {cause}.")
-        low, high = structural.doses[[0, -1]] * treatment.scale + treatment.center
-        wanted = structural.doses * treatment.scale + treatment.center if doses is None else np.ravel(doses)
-        if wanted.dtype.kind not in "biuf" or not np.isfinite(wanted).all():
-            raise InputError("Doses must be finite numbers.")
-        standard = (wanted - treatment.center) / treatment.scale
-        if ((standard < structural.doses[0] - 1e-9) | (standard > structural.doses[-1] + 1e-9)).any():
-            raise InputError(f"The data show {treatment.name!r} only from {low:.6g} to {high:.6g}.")
-        if data is None:
-            curve = np.interp(standard, structural.doses, structural.curve)
-        else:
-            curve = structural.mean_outcome(standard, self.layout.encode(data)[0])
-        return pd.DataFrame({"dose": wanted, "outcome": curve * self.outcome.scale + self.outcome.center})
-
     def transform(self, new_data: Any) -> pd.DataFrame:
         """The instrument S and its conditioning set {C, F} for each row."""
         representation = self.parts.representation.get()
@@ -310,11 +238,3 @@ class Findings:
         names = [f"{letter}{j + 1}" for letter, size in zip("SCF", sizes, strict=True) for j in range(size)]
         values = Rows(len(x)).map(lambda block: np.hstack(representation.encode(x[block])))
         return pd.DataFrame(values, index=index, columns=names, copy=False)
-
-    @property
-    def _unit(self) -> float:
-        return self.outcome.scale / self.treatment.scale
-
-    def _warn_unless_identified(self, consequence: str) -> None:
-        if self.verdict == "not_identified":
-            warnings.warn(f"The effect is not identified: {consequence}.", NotIdentifiedWarning, stacklevel=3)

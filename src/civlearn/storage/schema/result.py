@@ -52,7 +52,7 @@ RECORDS = (
         "parts",
         Parts,
         "answers sections intervals candidates conditional groups sensitivity representation "
-        "overlap structural",
+        "overlap structural holdout",
         "Parts",
     ),
     Record("answer", AnswerRow, "key estimate confidence_set assumption evidence std_error"),
