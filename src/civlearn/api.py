@@ -77,7 +77,7 @@ def estimate(
     options = replace(options, candidates=roles.candidates, proxies=bool(roles.outcome_proxies))
     _check_together(roles, options)
 
-    design, source = prepare(frame, roles, treated, event), frame.attrs.get("source")
+    design, source = prepare(frame, roles, treated, event, options), frame.attrs.get("source")
     design = replace(design, notes=(*frame.attrs.get("notes", ()), *design.notes))
     del frame  # a table that was read here is as large as the design
     with progress("Estimating"):

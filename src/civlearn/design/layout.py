@@ -13,7 +13,7 @@ from civlearn.errors import InputError
 from civlearn.io.frames import as_frame, find_name, fold
 from civlearn.io.values import Values, parse
 
-MAX_LEVELS = 1_000
+MAX_LEVELS = 2_000
 MAX_WIDTH = 3_000
 
 
@@ -34,6 +34,7 @@ class Layout:
     features: tuple[Feature, ...]
     levels: dict[str, tuple[str, ...]]  # of each category; the first is the reference
     source_columns: tuple[str, ...]  # in the table's order, to read an array without names
+    array_width: int | None = None  # of the fitted table, if that was an array; 0 if not; None if unknown
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -69,14 +70,28 @@ class Layout:
     def keeping(self, keep: Flags) -> "Layout":
         return replace(self, features=tuple(f for f, kept in zip(self.features, keep, strict=True) if kept))
 
-    def fill(self, values: Mapping[str, Values], rows: int) -> Floats:
+    def fill(self, values: Mapping[str, Values], rows: int, index: slice | Ints = slice(None)) -> Floats:
+        """The design matrix of the rows at `index`. A gap takes the column's mean."""
         matrix = np.empty((rows, len(self.features)), order="F")
+        column, numbers = None, matrix
         for target, feature in zip(matrix.T, self.features, strict=True):
-            numbers = values[feature.column].numbers
-            np.subtract(_raw(numbers, feature.kind, feature.level), feature.center, out=target)
+            if feature.column != column:
+                column = feature.column
+                numbers = self.numbers(values[column], column, index)
+                gaps = np.flatnonzero(np.isnan(numbers))
+            raw = numbers == feature.level if feature.kind == "level" else numbers
+            np.subtract(np.isnan(raw) if feature.kind == "missing" else raw, feature.center, out=target)
             target /= feature.scale
-            target[np.isnan(target)] = 0.0
+            if feature.kind != "missing":
+                target[gaps] = 0.0
         return matrix
+
+    def numbers(self, values: Values, column: str, index: slice | Ints = slice(None)) -> Floats:
+        """A column's numbers at `index`; for a category, its positions among this layout's levels."""
+        values = replace(values, numbers=values.numbers[index])
+        return (
+            recode(values, self.levels[column], column).numbers if column in self.levels else values.numbers
+        )
 
     def encode(self, data: Any) -> tuple[Floats, pd.Index]:
         """New rows as a design matrix, and their index."""
@@ -89,11 +104,18 @@ class Layout:
     def _name_by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
         if frame.shape[1] == len(self.source_columns):
             return frame.set_axis(self.source_columns, axis=1)
-        if not all(column.isdigit() for column in self.columns):
+        # A model that was fitted on an array also takes that array's other columns.
+        if frame.shape[1] != self.array_width and self.source_columns and not self._unknown_width:
             raise InputError(
-                f"The array has {frame.shape[1]} columns; the model needs {len(self.source_columns)}."
+                f"The array has {frame.shape[1]} columns; the model needs {len(self.source_columns)}"
+                + (f", or the {self.array_width} that it was fitted on." if self.array_width else ".")
             )
         return frame
+
+    @property
+    def _unknown_width(self) -> bool:
+        """A model of version 1 did not record the width of the array that it was fitted on."""
+        return self.array_width is None and all(column.isdigit() for column in self.columns)
 
     def _values(self, frame: pd.DataFrame, column: str) -> Values:
         try:
@@ -101,7 +123,7 @@ class Layout:
         except InputError as error:
             raise InputError(f"The model needs the column {column!r}, which the new data lacks.") from error
         if column in self.levels:
-            return recode(parse(cells, as_category=True), self.levels[column], column)
+            return parse(cells, as_category=True)
         values = parse(cells)
         if values.is_category:
             raise InputError(
@@ -124,47 +146,3 @@ def recode(values: Values, levels: tuple[str, ...], column: str) -> Values:
         known = ", ".join(map(repr, levels[:8])) + ", ..." * (len(levels) > 8)
         raise InputError(f"Column {column!r} holds {unseen!r}, a category that the fit never saw ({known}).")
     return Values(numbers, levels, is_category=True)
-
-
-def by_frequency(values: Values, column: str) -> Values:
-    """A category with its commonest level first, so that nothing depends on how levels are spelled."""
-    present = values.numbers[~np.isnan(values.numbers)].astype(int)
-    found, first_row, counts = np.unique(present, return_index=True, return_counts=True)
-    if len(found) > MAX_LEVELS:
-        raise InputError(
-            f"Column {column!r} has {len(found):,} categories, and the limit is {MAX_LEVELS:,}. "
-            "Merge some, or leave the column out (--exclude)."
-        )
-    return recode(values, tuple(values.levels[i] for i in found[np.lexsort((first_row, -counts))]), column)
-
-
-def describe(values: Values, column: str) -> list[Feature]:
-    """The features of one column; none if it is constant."""
-    missing = np.isnan(values.numbers)
-    present = values.numbers[~missing] if missing.any() else values.numbers
-    features = []
-    if values.is_category:
-        shares = np.bincount(present.astype(int), minlength=1) / max(len(present), 1)
-        for level, share in enumerate(shares[1:], start=1):
-            features.append(
-                Feature(column, "level", float(share), float(np.sqrt(share * (1 - share))), level)
-            )
-    elif len(present) and (low := present.min()) < (high := present.max()):
-        center, scale = float(present.mean()), float(present.std())
-        if not 0 < scale < np.inf:
-            raise InputError(
-                f"The values of column {column!r} are too large or too small to square. Rescale it."
-            )
-        if ((present == low) | (present == high)).all():
-            features.append(Feature(column, "two_valued", center, scale, step=float(high - low)))
-        else:
-            features.append(Feature(column, "number", center, scale))
-    if 0 < (share := float(missing.mean())) < 1:
-        features.append(Feature(column, "missing", share, float(np.sqrt(share * (1 - share)))))
-    return features
-
-
-def _raw(numbers: Floats, kind: str, level: int) -> Floats | Flags:
-    if kind == "missing":
-        return np.isnan(numbers)
-    return np.where(np.isnan(numbers), np.nan, numbers == level) if kind == "level" else numbers
