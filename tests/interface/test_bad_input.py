@@ -25,7 +25,7 @@ ROW = np.arange(ROWS)
         ({"covariates": ["z"]}, "'z' is named as both an instrument and a covariate"),
         ({"candidates": ["age"]}, "not both"),
         ({"treatment": "region"}, "'region' has 3 levels with no order"),
-        ({"treatment": ["w"]}, "name of one column, not a list"),
+        ({"outcome": ["y"]}, "name of one column, not a list"),
         ({"covariates": 1.5}, "no column '1.5'"),
         ({"treated": "maybe"}, "holds '0' and '1', not 'maybe'"),
         ({"method": "liner"}, "Did you mean 'linear'"),
@@ -73,9 +73,9 @@ def test_the_limits_are_stated(table):
     wide = pd.DataFrame(np.zeros((ROWS, MAX_COLUMNS))).join(table)
     with pytest.raises(InputError, match=f"limit is {MAX_COLUMNS:,}"):
         fit(wide)
-    long = study.table(4000).assign(town=np.arange(4000) % (MAX_LEVELS + 1))
+    long = study.table(8000).assign(town=np.arange(8000) % (MAX_LEVELS + 1))
     with pytest.raises(InputError, match=f"'town' has {MAX_LEVELS + 1:,} categories"):
-        fit(long, categorical="town")
+        fit(long, instruments="town", categorical="town")
 
 
 def test_an_instrument_that_varies_in_one_row_is_not_trusted(table):

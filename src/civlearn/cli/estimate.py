@@ -2,8 +2,12 @@
 
 import argparse
 import json
+import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from civlearn.cli.options import add_read_options, names, read_table
 from civlearn.errors import InputError
@@ -11,7 +15,7 @@ from civlearn.options import ASSUMPTIONS, DEFAULT_LEVEL, METHODS, TARGETS
 from civlearn.output import check_outputs
 
 _PASSED_ON = (
-    *("treatment", "outcome", "covariates", "instruments", "candidates", "cluster", "weights"),
+    *("outcome", "covariates", "instruments", "candidates", "cluster", "weights"),
     *("exclude", "categorical", "treated", "method", "seed", "graph"),
     *("absorb", "assume", "target", "level", "event"),
 )
@@ -20,9 +24,10 @@ _PASSED_ON = (
 def register(commands: argparse._SubParsersAction) -> None:
     about = "estimate an effect, with an interval and a verdict"
     parser = commands.add_parser("estimate", help=about, description=about.capitalize() + ".")
+    parser.register("action", None, Once)
     add = parser.add_argument
     add("file", metavar="FILE", help="CSV, TSV, Parquet, Excel, Stata, SPSS, SAS or R data")
-    add("--treatment", required=True, metavar="COLUMN")
+    add("--treatment", required=True, action="append", metavar="COLUMN", help="or several, as A,B")
     add("--outcome", required=True, metavar="COLUMN")
     for option, meaning in (
         ("--covariates", "columns fixed before the treatment (default: all the others)"),
@@ -30,12 +35,17 @@ def register(commands: argparse._SubParsersAction) -> None:
         ("--candidates", "columns of which the largest agreeing group is valid"),
         ("--absorb", "fixed effects, with any number of levels"),
         ("--cluster", "groups of dependent rows: one column, or two"),
-        ("--treatment-proxies", "negative controls that do not affect the outcome"),
-        ("--outcome-proxies", "negative controls that the treatment does not affect"),
         ("--exclude", "columns to leave out of the default covariates"),
         ("--categorical", "columns of numbers that stand for categories"),
     ):
         add(option, type=names, action="extend", metavar="A,B", help=meaning)
+    add(
+        "--proxies",
+        type=_proxies,
+        action="append",
+        metavar="KIND=A,B",
+        help="negative controls: give it twice, as treatment=A,B and as outcome=C,D",
+    )
     add("--assume", metavar="NAME", help=f"pick the headline: {', '.join(ASSUMPTIONS)}")
     add(
         "--target", default="all", metavar="NAME", help=f"whose effect: {' or '.join(TARGETS)} (default: all)"
@@ -55,20 +65,82 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    check_outputs([arguments.report, arguments.save], [arguments.file, arguments.graph])
+    inputs = [arguments.file, arguments.graph]
+    check_outputs([arguments.report, arguments.save], inputs)
 
     if [] in (arguments.instruments, arguments.candidates):
         raise InputError("--instruments and --candidates need a column. To search for one, leave them out.")
 
-    from civlearn.api import estimate
+    from civlearn.api import Results, estimate
 
-    result = estimate(
-        read_table(arguments.file, arguments), **{name: getattr(arguments, name) for name in _PASSED_ON}
+    proxies: dict[str, list[str]] = {}
+    for kind, columns in arguments.proxies or ():
+        proxies.setdefault(kind, []).extend(columns)
+    if len(proxies) == 1:
+        raise InputError("Give both kinds of proxy: --proxies treatment=A,B --proxies outcome=C,D.")
+    tables = [read_table(arguments.file, arguments)]
+    treatment = _treatment(arguments.treatment, tables[0].columns)
+    passed = {name: getattr(arguments, name) for name in _PASSED_ON}
+    found = estimate(tables.pop(), treatment, proxies=proxies or None, **passed)  # which may free the table
+
+    several = isinstance(found, Results)
+    command = shlex.join(["civlearn", *arguments.words])
+    results = [
+        replace(result, call=replace(result.call, command=command))
+        for result in (found.values() if several else [found])
+    ]
+    text = json.dumps(found.to_dict(), allow_nan=False) if arguments.json else found.summary()
+    saves, reports = (
+        _paths(path, list(found)) if several else [path] for path in (arguments.save, arguments.report)
     )
-    result = replace(result, call=replace(result.call, command=shlex.join(["civlearn", *arguments.words])))
-    text = json.dumps(result.to_dict(), allow_nan=False) if arguments.json else result.summary()
-    if arguments.save:
-        result.save(arguments.save)
-    if arguments.report:
-        result.report(arguments.report)
+    check_outputs([*saves, *reports], inputs)
+    for result, save, report in zip(results, saves, reports, strict=True):
+        if save:
+            result.save(save)
+        if report:
+            result.report(report)
     print(text)
+
+
+class Once(argparse.Action):
+    """Stores a value, and refuses a second, which would silently replace the first."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        given: argparse.Namespace,
+        value: Any,
+        option: str | None = None,
+    ) -> None:
+        seen = vars(given).setdefault("seen", set())
+        if self.dest in seen:
+            parser.error(f"{option} was given twice, and takes one value")
+        seen.add(self.dest)
+        setattr(given, self.dest, value)
+
+
+def _proxies(text: str) -> tuple[str, list[str]]:
+    kind, _, columns = text.partition("=")
+    if kind not in ("treatment", "outcome") or not names(columns):
+        raise argparse.ArgumentTypeError(f"write treatment=A,B or outcome=C,D, not {text!r}")
+    return kind, names(columns)
+
+
+def _treatment(given: list[str], columns: Iterable[str]) -> str | list[str]:
+    """A column whose name holds a comma is not split."""
+    from civlearn.io.frames import fold
+
+    known = set(map(fold, columns))
+    try:
+        found = [name for text in given for name in ([text] if fold(text) in known else names(text))]
+    except argparse.ArgumentTypeError as error:
+        raise InputError(f"--treatment: {error}") from error
+    return found[0] if len(found) == 1 else found
+
+
+def _paths(path: str | None, treatments: list[str]) -> list[str | None]:
+    """A file for each treatment: model.civ becomes model-phone.civ, or model-2.civ if names would clash."""
+    labels = [re.sub(r"\W+", "_", name) for name in treatments]
+    if len({label.casefold() for label in labels}) < len(labels):
+        labels = [str(number + 1) for number in range(len(labels))]
+    return [path and str(Path(path).with_stem(f"{Path(path).stem}-{label}")) for label in labels]

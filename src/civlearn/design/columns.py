@@ -18,14 +18,11 @@ def read_columns(frame: pd.DataFrame, roles: Roles) -> dict[str, Values]:
     values = {name: parse(frame[name]) for name in (roles.treatment, roles.outcome)}
     for name in (*roles.instruments, *roles.endogenous, *roles.covariates):
         column = frame[name]
-        if (
-            name not in roles.categorical
-            and isinstance(column.dtype, np.dtype)
-            and column.dtype.kind in "biu"
-        ):
-            values[name] = Values(column.to_numpy())  # as floats, hundreds of dummies would fill the memory
-        else:
-            values[name] = parse(column, as_category=name in roles.categorical)
+        parsed = parse(column, as_category=name in roles.categorical)
+        whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu"
+        if whole and not (parsed.is_category or parsed.is_date):
+            parsed = Values(column.to_numpy())  # as floats, hundreds of dummies would fill the memory
+        values[name] = parsed if name in roles.covariates else parsed.on_scale()
     return values
 
 

@@ -124,7 +124,7 @@ class Layout:
             raise InputError(f"The model needs the column {column!r}, which the new data lacks.") from error
         if column in self.levels:
             return parse(cells, as_category=True)
-        values = parse(cells)
+        values = parse(cells).on_scale()
         if values.is_category:
             raise InputError(
                 f"Column {column!r} held numbers in the fit, but now holds {values.levels[0]!r}."

@@ -30,6 +30,7 @@ def prepare(
 ) -> Sample:
     """The usable rows, sorted by cluster. With no `options`, every category stays as dummies."""
     notes = [f"Left out {name!r}: {reason}." for name, reason in roles.left_out.items()]
+    notes += roles.notes
     values = read_columns(frame, roles)
     groups = {name: read_groups(frame[name]) for name in dict.fromkeys((*roles.clusters, *roles.absorb))}
     weights = None if roles.weights is None else read_weights(frame[roles.weights])

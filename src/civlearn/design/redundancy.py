@@ -1,6 +1,6 @@
 """Columns that repeat other columns, the fixed effects, the treatment or the outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -46,8 +46,9 @@ def needed(design: Design, roles: Roles, notes: list[str]) -> tuple[Flags, Flags
         raise InputError(
             f"Too few rows: the fixed effects and terms leave {max(left, 0)}, and 10 are needed."
         )
-    _refuse_determined(design, covariance, columns, covariates, instruments)
-    restatement.refuse(design, some, keep)
+    _refuse_determined(
+        design, covariance, columns, covariates, instruments, restatement.find(design, some, keep)
+    )
     return keep[:x_end], keep[x_end:]
 
 
@@ -106,7 +107,12 @@ def _left_out(layout: Layout, keep: Flags, absorbed: Flags) -> list[str]:
 
 
 def _refuse_determined(
-    design: Design, covariance: Floats, columns: Sequence[str], covariates: Ints, instruments: Ints
+    design: Design,
+    covariance: Floats,
+    columns: Sequence[str],
+    covariates: Ints,
+    instruments: Ints,
+    restating: Mapping[str, list[str]],
 ) -> None:
     w, y = len(columns), len(columns) + 1
     treatment, outcome = design.treatment.name, design.outcome.name
@@ -123,15 +129,17 @@ def _refuse_determined(
             effects = ", ".join(map(repr, design.absorbed))
             raise InputError(
                 f"{names[target]!r} does not vary within the fixed effects ({effects}), so no effect can be "
-                "told from theirs. If the treatment was assigned to whole groups, they are clusters (--cluster)."
+                "told from theirs. Groups that were assigned as wholes are clusters (--cluster)."
             )
     if not (free := independent(covariance, np.r_[covariates, others]))[others].all():
         name = names[others[~free[others]][0]]
         raise InputError(f"The covariates and the other endogenous columns determine {name!r}.")
     restatement.refuse_sources(
-        design, sources(w, covariates) or sources(w, covariates, others), sources(y, covariates, instruments)
+        design,
+        restating["treatment"] or sources(w, covariates) or sources(w, covariates, others),
+        restating["outcome"] or sources(y, covariates, instruments),
     )
-    if not design.treatment.binary and (found := sources(w, covariates, instruments)):
+    if not design.treatment.binary and (found := restating["copy"] or sources(w, covariates, instruments)):
         restatement.refuse_copy(design, found)
     if sources(y, covariates, others, np.array([w])):
         raise InputError(

@@ -10,8 +10,11 @@ from civlearn.errors import InputError
 _FIRST_ROWS = 200
 
 
-def refuse(design: Design, some: Sample, keep: Flags) -> None:
-    """`some` rows rule out most columns quickly, and a suspect is then checked on many more."""
+def find(design: Design, some: Sample, keep: Flags) -> dict[str, list[str]]:
+    """The columns that restate the "treatment" or the "outcome", and the instruments that are a "copy".
+
+    `some` rows rule out most columns quickly, and a suspect is then checked on many more.
+    """
     layout = design.all_columns
     named = set(design.instruments.columns)
     found: dict[str, list[str]] = {"treatment": [], "outcome": [], "copy": []}
@@ -26,9 +29,7 @@ def refuse(design: Design, some: Sample, keep: Flags) -> None:
             stages = (lambda: first, lambda: some, lambda: design.subset(LARGEST_SUBSET))
             if all(_restates(rows(), own, role, final=rows is stages[-1]) for rows in stages):
                 found[role].append(column)
-    refuse_sources(design, found["treatment"], found["outcome"])
-    if found["copy"]:
-        refuse_copy(design, found["copy"])
+    return found
 
 
 def refuse_sources(design: Design, of_treatment: list[str], of_outcome: list[str]) -> None:
@@ -42,8 +43,8 @@ def refuse_sources(design: Design, of_treatment: list[str], of_outcome: list[str
     ]
     if causes:
         raise InputError(
-            f"{'; '.join(causes)}. If such a column was worked out from the treatment or the outcome, leave it "
-            "out (--exclude). If it was fixed beforehand, no like rows are left to compare."
+            f"{'; '.join(causes)}. If such a column was worked out from the treatment or the outcome, "
+            "leave it out (--exclude). If it was fixed beforehand, no like rows are left to compare."
         )
 
 
@@ -76,7 +77,9 @@ def _restates(rows: Sample, own: np.ndarray, role: str, final: bool) -> bool:
     # A category that only cuts the target may be a panel whose units lie far apart.
     if role == "copy" or features.shape[1] > 5 or not _follows(column, target, final):
         return False
-    return not (final and len(own) == 1 and own[0] < width and _is_one_level(rows, int(own[0])))
+    if not final or len(own) > 1 or kinds[0] == "number":
+        return True
+    return not (_lie_apart(target, column > 0) or (own[0] < width and _is_one_level(rows, int(own[0]))))
 
 
 def _follows(result: Floats, source: Floats, final: bool) -> bool:
@@ -89,8 +92,16 @@ def _follows(result: Floats, source: Floats, final: bool) -> bool:
     return not final or min((result > result.min()).sum(), (result < result.max()).sum()) >= 5
 
 
+def _lie_apart(target: Floats, group: Flags) -> bool:
+    """Whether two groups are parted by a gap. A cut falls between neighbours like any others."""
+    lower, upper = sorted((np.unique(target[side]) for side in (group, ~group)), key=np.min)
+    if min(len(lower), len(upper)) < 6:
+        return False
+    return bool(upper[0] - lower[-1] > max(upper[5] - upper[0], lower[-1] - lower[-6]) * 2)
+
+
 def _is_one_level(rows: Sample, feature: int) -> bool:
     """Whether a dummy is one of several that exclude each other, as a panel's units do."""
     dummies = ~rows.covariates.continuous
     inside = rows.x[rows.x[:, feature] > 0][:, dummies] > 0
-    return bool(dummies[feature] and np.count_nonzero(~inside.any(axis=0)) >= 3)
+    return bool(np.count_nonzero(~inside.any(axis=0)) >= 3)
