@@ -5,7 +5,7 @@ from civlearn.storage.schema.record import Record
 from civlearn.strategies.audit import Candidates
 
 RECORDS = (
-    Record("candidates", Candidates, "columns values suggested", "Candidates"),
+    Record("candidates", Candidates, "columns values suggested signs", "Candidates"),
     Record("sensitivity", Sensitivity, "adjusted instrumented direct_effect note", "Sensitivity"),
     Record(
         "omitted_variable",

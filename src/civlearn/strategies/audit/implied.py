@@ -69,7 +69,7 @@ class Implied:
 
     @cached_property
     def directions(self) -> Floats:
-        """(features, columns): what the others leave of each column, with variance 1, raising the treatment."""
+        """(features, columns): what the others leave of each column, scaled to variance 1."""
         directions = np.empty((len(self.precision), len(self.own)))
         for direction, own in zip(directions.T, self.own, strict=True):
             inner = self.precision[np.ix_(own, own)]
@@ -130,3 +130,15 @@ class Implied:
     def effect(self) -> Floats:
         """NaN for a column that does not move the treatment at all."""
         return np.where(self.slopes[:, 1] > 1e-9, self.slopes[:, 0] / self.slopes[:, 1], np.nan)
+
+    @cached_property
+    def disagreement(self) -> Floats:
+        """The variance of the outcome that a category's levels explain, beyond one effect and chance."""
+        excess = np.zeros(len(self.own))
+        for j in np.flatnonzero(self.terms > 1):
+            own, spare = self.own[j], self.terms[j] - 1
+            contrast = np.array([1.0, -self._fitted[j, 0] / self._fitted[j, 1]])
+            direct = self.coefficients[own] @ contrast
+            chance = (spare + 2 * np.sqrt(2 * spare)) * contrast @ self._robust[j] @ contrast
+            excess[j] = max(direct @ solve(self.precision[np.ix_(own, own)], direct) - chance, 0.0)
+        return excess

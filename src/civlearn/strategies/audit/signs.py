@@ -1,0 +1,95 @@
+"""The signs of a real instrument: how they rank the columns, and when they suffice to suggest one.
+
+No sign proves that a column reaches the outcome only through the treatment. A suggested column leaves the
+adjusted estimate, which is then wrong if the column is a confounder. So only the marks of an experiment
+let a suggestion move that estimate far.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.strategies.audit.implied import Implied
+from civlearn.strategies.audit.take_up import TakeUp
+from civlearn.strategies.audit.ties import Ties
+
+_EXAMINED_ROWS, _EXAMINED_CELLS, _EXAMINED_COLUMNS = 20_000, 2_000_000, 8
+_CLEAR = 20.0  # a first-stage F that noise reaches in one column of 100,000
+_NOTABLE, _STRONG = 0.02, 0.1  # shares of the treatment's variance
+
+# The most hidden confounding that a suggestion may imply, as a correlation.
+_WITH_EXPERIMENT, _WHEN_HARMLESS, _WITH_OFFER_ALONE = 0.55, 0.3, 0.1
+_HARMLESS = 3.0  # standard errors by which the adjusted estimate moves
+
+# The scales of `Ties.gap` for an instrument, whose gap is hidden confounding, and for any other column.
+_INSTRUMENT_GAP, _OTHER_GAP = 0.3, 1.2
+_DECISIVE = 3.0  # log odds
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What speaks for one column and against it."""
+
+    suggested: bool = False
+    offer: tuple[float, float] | None = None  # take-up without and with it, if that is one-sided
+    lottery: bool = False
+    dominant: bool = False
+    follows_treatment: bool = False
+    refuted: bool = False
+
+
+def examine(implied: Implied, ties: Ties) -> list[Signs]:
+    """Only the few columns that move the treatment clearly are looked at row by row."""
+    signs = [Signs() for _ in implied.own]
+    worth = np.flatnonzero((implied.strength > _CLEAR) & ((ties.share > _NOTABLE) | ties.stands_out))
+    if len(worth):
+        sample = implied.design.subset(min(_EXAMINED_ROWS, _EXAMINED_CELLS // len(implied.precision)))
+        for j in worth[np.argsort(-ties.share[worth], kind="stable")][:_EXAMINED_COLUMNS]:
+            own = implied.own[j]
+            signs[j] = _signs(TakeUp(sample, own, implied.directions[own, j]), ties, j)
+    # A study has one offer. Several one-sided columns are the dummies of one category.
+    if sum(one.offer is not None for one in signs) > 1:
+        return [one if one.offer is None else Signs() for one in signs]
+    return signs
+
+
+def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
+    share, needed = ties.share[j], abs(ties.confounding[j])
+    if ties.follows_treatment[j] or (
+        share > _NOTABLE and take_up.restates_treatment and not ties.stands_out[j]
+    ):
+        return Signs(follows_treatment=True)
+    if take_up.flags_the_untreated and not ties.self_selected[j]:
+        return Signs()
+    offer, lottery = take_up.is_offer, bool(ties.stands_out[j])
+    dominant = bool(share > max(_STRONG, 2 * ties.predicted[j], 2 * ties.others_share[j]))
+    experiment = (offer and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
+    allowed = max(
+        _WITH_EXPERIMENT * experiment,
+        _WHEN_HARMLESS * ((offer or lottery or dominant) and ties.shift[j] < _HARMLESS),
+        _WITH_OFFER_ALONE * offer,
+    )
+    refuted = allowed > 0 and take_up.is_refuted
+    suggested = bool(needed < allowed and not refuted and not take_up.is_code)
+    return Signs(suggested, take_up.rates if offer else None, lottery, dominant, refuted=refuted)
+
+
+def log_odds(implied: Implied, ties: Ties, signs: list[Signs]) -> Floats:
+    """A sum of rough log likelihood ratios. Each is bounded, but for the one that rules out noise."""
+    # An instrument moves the treatment: the log chance that the column is not noise.
+    excess = (implied.strength - 1) * np.sqrt(implied.terms)
+    moves = -np.logaddexp(0, (6 - excess) / 2)
+    # Its estimate needs little hidden confounding. Any other column's has its direct effect too.
+    modest = _log_cauchy(ties.gap, ties.gap_error, _INSTRUMENT_GAP) - _log_cauchy(
+        ties.gap, ties.gap_error, _OTHER_GAP
+    )
+    # It is tied to the treatment more than to the other columns.
+    apart = np.log((ties.share + _NOTABLE) / (ties.predicted + _NOTABLE)) / 2
+    marks = [(one.offer is not None) + one.suggested - one.follows_treatment - one.refuted for one in signs]
+    return moves + modest + apart + _DECISIVE * np.array(marks)
+
+
+def _log_cauchy(gap: Floats, error: Floats, scale: float) -> Floats:
+    width = np.hypot(scale, error)
+    return -np.log(width) - np.log1p((gap / width) ** 2)

@@ -1,0 +1,144 @@
+"""Who takes the treatment at each value of a column, and what that rules in or out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from civlearn.arrays import Flags, Floats, Ints
+from civlearn.design.design import Sample
+from civlearn.design.rows import Rows
+from civlearn.inference.least_squares import residual, side_by_side, with_intercept
+
+MOST_ARMS = 5
+_CROSSOVER = 0.05  # take-up without an offer, as a share of take-up with one
+_LEAST_ARM = 0.03  # of the rows
+_NEARLY_ALL = 0.9  # of the variance
+_BINS = 50
+_OUTCOME_CUTS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
+_REFUTED = 3.5  # standard errors, for the worst of some 28 inequalities
+
+
+@dataclass(frozen=True, eq=False)
+class TakeUp:
+    sample: Sample
+    own: Ints  # the column's features
+    mix: Floats  # makes them one number, which rises with the treatment
+
+    @cached_property
+    def _features(self) -> Floats:
+        return side_by_side(self.sample.x, self.sample.z) if self.sample.z.size else self.sample.x
+
+    @cached_property
+    def _column(self) -> Floats:
+        return (self._features[:, self.own] * self.mix).sum(axis=1)
+
+    @cached_property
+    def _values(self) -> Ints:
+        """Each row's value, numbered from the one with the least treatment."""
+        return np.unique(self._column, return_inverse=True)[1]
+
+    @property
+    def has_arms(self) -> bool:
+        """Whether it has as few values as an experiment has arms."""
+        return bool(self._values.max() < MOST_ARMS)
+
+    @cached_property
+    def _treated(self) -> Floats:
+        """For a dose: whether there is any."""
+        return (self.sample.w > self.sample.w.min()).astype(float)
+
+    @cached_property
+    def rates(self) -> tuple[float, float]:
+        """The share treated at the value with the least treatment, and at the others."""
+        low, high = _means(self._treated, np.minimum(self._values, 1), self.sample.rows, 2)
+        return float(low), float(high)
+
+    @cached_property
+    def is_offer(self) -> bool:
+        """Next to nobody is treated at one value, and at the others it is still a choice."""
+        offered = self._values > 0
+        if not (self.has_arms and _LEAST_ARM < offered.mean() < 1 - _LEAST_ARM):
+            return False
+        # A treatment that is a group times a period is one-sided in both, and neither is an instrument.
+        return self.rates[0] < _CROSSOVER * self.rates[1] and not self._is_fixed_among(offered)
+
+    @property
+    def flags_the_untreated(self) -> bool:
+        """As the dummy of another arm of the same trial does. Values alone cannot tell it from an offer."""
+        kind = self.sample.all_columns.features[self.own[0]].kind
+        return kind == "two_valued" and self.mix[0] < 0 and self.rates[0] == 0
+
+    @cached_property
+    def restates_treatment(self) -> bool:
+        """It is a function of a dose, or tells apart only the treated, as the amount taken does."""
+        w, rows = self.sample.w, self.sample.rows
+        if not self.sample.treatment.binary:
+            return _explained(self._column, _binned(w), rows) > _NEARLY_ALL
+        untreated, treated = (np.var(self._column[w == arm]) if (w == arm).any() else 0.0 for arm in (0, 1))
+        # Unless it is a lottery that nearly everyone obeys.
+        obeyed = self.has_arms and self.rates[1] - self.rates[0] > _NEARLY_ALL
+        return bool(untreated < 1e-3 * treated) and not obeyed
+
+    @cached_property
+    def is_code(self) -> bool:
+        """It numbers or names groups: the treatment differs between its values, but in no order."""
+        if len(self.own) > 1:
+            return not self.has_arms
+        w, rows = self.sample.w, self.sample.rows
+        along = np.corrcoef(self._column, w)[0, 1] ** 2 if np.ptp(self._column) and np.ptp(w) else 0.0
+        return not self.has_arms and along < _explained(w, _binned(self._column), rows) / 2
+
+    @cached_property
+    def is_refuted(self) -> bool:
+        """Whether it fails the instrumental inequalities (Balke and Pearl, 1997; Kitagawa, 2015).
+
+        An instrument only moves rows from untreated to treated. So for any range B of the outcome it can
+        neither lower P(Y in B, W = 1) nor raise P(Y in B, W = 0). The ranges here are tails of the outcome
+        less its fit on the other columns, which is as much an outcome, and is less noisy.
+        """
+        sample, rows = self.sample, self.sample.rows
+        if not (sample.treatment.binary and self.has_arms):
+            return False
+        others = rows.within(with_intercept(np.delete(self._features, self.own, axis=1)))
+        left = residual(others, rows.within(side_by_side(self._column, sample.y)), rows)
+        # With fixed effects, a row's residual holds its neighbours' treatments, so it is no outcome.
+        outcome = left[:, 1] if rows.fixed_effects is None else sample.y
+        below = outcome[:, None] <= np.quantile(outcome, _OUTCOME_CUTS)
+        tails = np.c_[below, ~below]
+        events = rows.within(np.c_[tails * sample.w[:, None], tails * (sample.w[:, None] - 1)])
+        pulls = residual(others, events, rows) * left[:, :1]
+        mean = rows.mean(pulls)
+        errors = np.sqrt(np.abs(np.diag(rows.score_covariance(lambda block: pulls[block] - mean))))
+        return bool((mean * rows.count < -_REFUTED * errors - 1e-9).any())
+
+    def _is_fixed_among(self, chosen: Flags) -> bool:
+        """Whether the other columns and the fixed effects say who of these rows is treated."""
+        index, effects = np.flatnonzero(chosen), self.sample.rows.fixed_effects
+        rows = Rows(len(index), fixed_effects=effects and effects.at(index, None))
+        w = self.sample.w[index]
+        features = rows.within(with_intercept(self._features[index]))
+        left = residual(features, rows.within(w), rows)
+        spare = rows.dof(features.shape[1])
+        return bool(spare < 10 or left @ left / spare < (1 - _NEARLY_ALL) * w.var())
+
+
+def _binned(values: Floats) -> Ints:
+    """Quantile groups that keep equal values together, and a rare value apart if there are few."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    count = min(_BINS, len(values) // 10)
+    if len(distinct) <= count:
+        return codes
+    return np.searchsorted(np.quantile(values, np.linspace(0, 1, count + 1)[1:-1]), values)
+
+
+def _means(values: Floats, groups: Ints, rows: Rows, count: int = 0) -> Floats:
+    totals, sizes = (np.bincount(groups, weights, count) for weights in (rows.weigh(values), rows.weights))
+    return totals / np.maximum(sizes, 1e-300)
+
+
+def _explained(values: Floats, groups: Ints, rows: Rows) -> float:
+    """The adjusted R-squared of the groups' means."""
+    left = rows.mean((values - _means(values, groups, rows)[groups]) ** 2)
+    spare = 1 - np.count_nonzero(np.bincount(groups)) / rows.count
+    return float(1 - left / spare / max(rows.mean((values - rows.mean(values)) ** 2), 1e-300))

@@ -1,0 +1,76 @@
+"""How each column is tied to the treatment, the outcome and the other columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from civlearn.arrays import Flags, Floats
+from civlearn.strategies.audit.implied import Implied
+
+_SLIGHT = 0.05  # one tie is slight beside another if it is under this share of it
+
+
+@dataclass(frozen=True)
+class Ties:
+    """An entry for each column. Shares are of variance, less what so many columns would explain by chance."""
+
+    share: Floats  # of the treatment that it explains, given the others
+    others_share: Floats  # of the treatment that the others explain without it
+    predicted: Floats  # of it that the others explain
+    balanced: Flags  # the others predict it no better than they would a lottery
+    stands_out: Flags  # it is balanced although most of the others are not
+    self_selected: Flags  # at a given value of it, the others still predict the treatment
+    follows_treatment: Flags  # its ties are those of a consequence of the treatment
+    # From the adjusted estimate to its own, in units of sd(outcome noise) / sd(treatment noise).
+    gap: Floats  # larger for a category whose levels disagree
+    gap_error: Floats
+
+    @property
+    def confounding(self) -> Floats:
+        """The correlation of the outcome's and the treatment's noise, if the column is an instrument."""
+        return -self.gap / np.hypot(1, self.gap)
+
+    @property
+    def shift(self) -> Floats:
+        """How far the adjusted estimate moves if the column is left out, in standard errors."""
+        return np.abs(self.gap) / self.gap_error * np.sqrt(self.share)
+
+
+def measure_ties(implied: Implied) -> Ties:
+    design, moments, noise = implied.design, implied.moments, implied.noise
+    own = [(features, implied.directions[features, j]) for j, features in enumerate(implied.own)]
+    # Each column as one number, whose residual given the others has variance 1.
+    variance = np.array([mix @ moments[np.ix_(features, features)] @ mix for features, mix in own])
+    alone = np.array([mix @ moments[features, -1] for features, mix in own]) ** 2 / variance / moments[-1, -1]
+    moved = implied.slopes[:, 1]
+    share = moved**2 / (moved**2 + noise[1, 1])
+
+    others = len(implied.precision) - implied.terms
+    by_chance = others / max(design.count - design.spent(1), 1)
+    # Chi-squared's upper tail, near 0.5%. With clusters, the columns may vary only between them.
+    tolerance = np.minimum((others + 3 * np.sqrt(2 * others) + 2) / design.units, 0.2) - by_chance
+    predicted = 1 - 1 / variance / (1 - by_chance)
+    others_share = 1 - (moved**2 + noise[1, 1]) / moments[-1, -1]
+    balanced = predicted < tolerance + _SLIGHT * share
+
+    # What the others explain of the column given the treatment, and of the treatment given the column.
+    given_treatment = 1 - (1 - predicted) * (1 - share) / np.maximum(1 - alone, 1e-12)
+    given_column = 1 - noise[1, 1] / moments[-1, -1] / np.maximum(1 - alone, 1e-12)
+    screened = given_treatment < np.minimum(tolerance, np.minimum(predicted, given_column) / 3)  # X -> W -> Z
+    collider = others_share < np.minimum(tolerance, given_column / 3)  # W -> Z <- X
+
+    adjusted = noise[0, 1] / noise[1, 1]
+    unit = np.sqrt(max(noise[0, 0] / noise[1, 1] - adjusted**2, 1e-12)) * moved
+    contrast = np.array([1.0, -adjusted])
+    gap = implied.slopes @ contrast
+    return Ties(
+        share=share,
+        others_share=np.maximum(others_share, 0),
+        predicted=np.maximum(predicted, 0),
+        balanced=balanced,
+        stands_out=balanced & (np.count_nonzero(~balanced) > max(len(balanced) / 2, 2)),
+        self_selected=given_column > tolerance,
+        follows_treatment=(screened | collider) & (np.minimum(predicted, given_column) > tolerance),
+        gap=np.copysign(np.sqrt(gap**2 + implied.disagreement), gap) / unit,
+        gap_error=np.sqrt(np.maximum(implied.covariance @ contrast @ contrast, 1e-300)) / unit,
+    )
