@@ -1,0 +1,128 @@
+"""Which columns are readings or mixtures of fewer causes, and which stand alone.
+
+Correlated columns are not enough: nearly every table has those. A reading or mixture must also have nothing
+to say about any other column, the treatment or the outcome, once its factors are known.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from civlearn.arrays import Flags, Floats, Ints
+from civlearn.inference.least_squares import solve
+from civlearn.strategies.search.factors.model import FactorModel, first_guess, unexplained
+
+FEWEST_READINGS = 3  # fewer do not fix their factor's reliability
+_LEAST_SHARED = 0.1  # of a column's variance, with the others
+_SAME_FACTOR = 0.85  # the correlation of two columns' common parts
+_LEAST_RELIABLE = 0.6
+_MISFIT = 0.1  # a residual correlation
+_DIRECT = 0.25  # a column's own slope, as a share of the slope that it carries for its factors
+_MOST_LOST = 1 / 3  # of a group; past this, those that still fit were picked by chance
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The correlations of the features, and then of the outcome and the treatment."""
+
+    joint: Floats
+    rows: float  # their effective number
+
+    @property
+    def features(self) -> Floats:
+        return self.joint[:-2, :-2]
+
+    def slopes(self, coordinates: Floats) -> Floats:
+        """Of the outcome and the treatment on the features in other coordinates, (coordinates, 2)."""
+        return solve(coordinates.T @ self.features @ coordinates, coordinates.T @ self.joint[:-2, -2:])
+
+
+def linked(moments: Moments, eligible: Ints) -> Ints:
+    """The features that share a fair part of their variance with the others."""
+    left = unexplained(moments.features[np.ix_(eligible, eligible)])
+    return eligible[left < (1 - _LEAST_SHARED) * (1 - len(eligible) / moments.rows)]
+
+
+def find_readings(moments: Moments, guess: FactorModel) -> FactorModel | None:
+    """Simple structure: groups of columns that each read one factor. The factors may be correlated."""
+
+    def fit(members: Ints, labels: Ints) -> FactorModel | None:
+        _, labels = np.unique(labels, return_inverse=True)
+        own = labels[:, None] == np.arange(labels.max() + 1)
+        leaders = members[np.argmax(own, axis=0)]
+        start = own * np.sign(moments.features[np.ix_(members, leaders)]) * np.sqrt(0.5)
+        return FactorModel(members, start, np.full(len(members), 0.5), labels).fitted(moments.features)
+
+    def misfits(model: FactorModel) -> Floats:
+        unreliable = 1 / (1 + model.error.diagonal()) < _LEAST_RELIABLE
+        return np.where(unreliable[model.labels], np.inf, _misfits(moments, model, within_groups=False))
+
+    return _pruned(guess.members, _parallel_rows(guess.loadings), fit, misfits)
+
+
+def find_mixtures(moments: Moments, guess: FactorModel) -> FactorModel | None:
+    """Uncorrelated factors that all the members mix, on arbitrary axes."""
+
+    def fit(members: Ints, _labels: Ints) -> FactorModel | None:
+        start = first_guess(moments.features, members, moments.rows)
+        # With fewer columns the noise is not identified (Anderson and Rubin, 1956).
+        return start.fitted(moments.features) if 1 < start.count < len(members) / 2 else None
+
+    return _pruned(guess.members, guess.labels, fit, lambda model: _misfits(moments, model, within_groups=True))
+
+
+def _parallel_rows(loadings: Floats) -> Ints:
+    """A label for each row, shared by rows that point the same way."""
+    sizes = np.linalg.norm(loadings, axis=1) + 1e-12
+    alike = np.abs(loadings @ loadings.T) > _SAME_FACTOR * np.outer(sizes, sizes)
+    labels = np.full(len(sizes), -1)
+    for leader in np.lexsort((-sizes, -alike.sum(axis=1))):
+        if labels[leader] < 0:
+            labels[alike[leader] & (labels < 0)] = labels[leader] = leader
+    return labels
+
+
+def _pruned(
+    members: Ints,
+    labels: Ints,
+    fit: Callable[[Ints, Ints], FactorModel | None],
+    misfits: Callable[[FactorModel], Floats],
+) -> FactorModel | None:
+    """Let the worst-fitting members of each group stand alone, until all the rest fit."""
+    needed = np.maximum(FEWEST_READINGS, (1 - _MOST_LOST) * np.bincount(labels))
+    while True:
+        whole = (np.bincount(labels, minlength=len(needed)) >= needed)[labels]
+        members, labels = members[whole], labels[whole]
+        model = fit(members, labels) if len(members) else None
+        if model is None or (misfit := misfits(model)).max() <= 1:
+            return model
+        kept = ~_worst(misfit, labels)
+        members, labels = members[kept], labels[kept]
+
+
+def _worst(misfit: Floats, labels: Ints) -> Flags:
+    """A few of each group at a time, since one stray column makes its whole group fit badly."""
+    same = labels[:, None] == labels
+    worse = (same & (misfit > misfit[:, None])).sum(axis=1)
+    return (misfit > 1) & (worse < same.sum(axis=1) / 8)
+
+
+def _misfits(moments: Moments, model: FactorModel, *, within_groups: bool) -> Floats:
+    """How far each member is from fitting. Above 1, the misfit is both beyond chance and large."""
+    members, loadings, correlation = model.members, model.loadings, moments.features
+    residual = correlation[members] - loadings @ model.unbiased.T @ correlation[members]
+    residual[:, members] -= np.diag(model.noise) - loadings @ model.error @ loadings.T
+    if not within_groups:  # items of like skew or wording share a little more than their factor
+        residual[:, members] *= model.labels[:, None] != model.labels
+    with_columns = np.abs(residual).max(axis=1) / np.sqrt(model.noise) / (_MISFIT + 2 / np.sqrt(moments.rows))
+
+    coordinates = model.coordinates(correlation)
+    crossed = moments.joint[:, :-2] @ coordinates
+    left = moments.joint - crossed @ solve(coordinates.T @ crossed[:-2], crossed.T)
+    whiten = np.linalg.inv(np.linalg.cholesky(left[-2:, -2:] + 1e-9 * np.eye(2))).T
+    own = np.maximum(left.diagonal()[members], 1e-9)
+    direct = np.linalg.norm(left[members, -2:] @ whiten, axis=1) / own
+    chance = np.sqrt(2 * np.log(1000 * len(members)) / (moments.rows * own))  # chi-squared(2), Bonferroni
+    carried = np.sqrt(loadings**2 @ np.sum((moments.slopes(coordinates)[: model.count] @ whiten) ** 2, axis=1))
+    return np.maximum(with_columns, direct / np.maximum(chance, _DIRECT * carried))
