@@ -27,6 +27,19 @@ class Encoders:
 
 
 @dataclass(frozen=True, eq=False)
+class ReadingEncoders:
+    """The posterior means of a DVAE that has one latent for each group of readings."""
+
+    networks: tuple[Network, ...]
+    labels: np.ndarray  # for each reading, the network that takes it
+    losses: np.ndarray
+
+    def __call__(self, readings: np.ndarray) -> np.ndarray:
+        means = [network.predict(readings[:, self.labels == j]) for j, network in enumerate(self.networks)]
+        return np.hstack(means, dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
 class Response:
     """DeepIV's structural function: the outcome to expect if the treatment were set to `w`."""
 

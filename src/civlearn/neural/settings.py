@@ -90,6 +90,7 @@ class DeepIVSettings(Schedule):
 
 
 GATED = NetworkSettings()
+READINGS = NetworkSettings(width=16, encoder_depth=1, max_steps=400, batch_size=256, weight_decay=0.01)
 PAPER = NetworkSettings(
     s_size=1,
     c_size=3,

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from civlearn.arrays import Flags, Floats, Ints
-from civlearn.inference.least_squares import solve
+from civlearn.design.design import Sample
+from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.strategies.search.factors.model import FactorModel, first_guess, unexplained
 
 FEWEST_READINGS = 3  # fewer do not fix their factor's reliability
-_LEAST_SHARED = 0.1  # of a column's variance, with the others
+_LEAST_SHARED = 0.05  # of a column's variance, with the others
 _SAME_FACTOR = 0.85  # the correlation of two columns' common parts
 _LEAST_RELIABLE = 0.6
 _MISFIT = 0.1  # a residual correlation
@@ -27,7 +28,15 @@ class Moments:
     """The correlations of the features, and then of the outcome and the treatment."""
 
     joint: Floats
+    scale: Floats  # their standard deviations
     rows: float  # their effective number
+
+    @classmethod
+    def of(cls, head: Sample, x: Floats) -> "Moments":
+        rows, values = head.rows, centred(head, side_by_side(x, head.y, head.w))
+        covariance = rows.gram(lambda block: values[block]) / rows.count + 1e-12 * np.eye(values.shape[1])
+        scale = np.sqrt(covariance.diagonal())
+        return cls(covariance / np.outer(scale, scale), scale, effective_rows(head))
 
     @property
     def features(self) -> Floats:
@@ -37,6 +46,25 @@ class Moments:
         """Of the outcome and the treatment on the features in other coordinates, (coordinates, 2)."""
         return solve(coordinates.T @ self.features @ coordinates, coordinates.T @ self.joint[:-2, -2:])
 
+    def left(self, coordinates: Floats) -> Floats:
+        """`joint` for the residuals from those coordinates."""
+        crossed = self.joint[:, :-2] @ coordinates
+        return self.joint - crossed @ solve(coordinates.T @ crossed[:-2], crossed.T)
+
+    def noise(self, coordinates: Floats) -> float:
+        """How much of the outcome and the treatment they leave: a determinant."""
+        return float(np.linalg.det(self.left(coordinates)[-2:, -2:]))
+
+
+def effective_rows(head: Sample) -> float:
+    rows = head.rows
+    return float((rows.count - rows.absorbed) / (1 if rows.weights is None else np.mean(rows.weights**2)))
+
+
+def centred(head: Sample, values: Floats) -> Floats:
+    """Less their means, and any fixed effects."""
+    return head.rows.within(values - head.rows.mean(values))
+
 
 def linked(moments: Moments, eligible: Ints) -> Ints:
     """The features that share a fair part of their variance with the others."""
@@ -44,7 +72,7 @@ def linked(moments: Moments, eligible: Ints) -> Ints:
     return eligible[left < (1 - _LEAST_SHARED) * (1 - len(eligible) / moments.rows)]
 
 
-def find_readings(moments: Moments, guess: FactorModel) -> FactorModel | None:
+def find_readings(moments: Moments, members: Ints) -> FactorModel | None:
     """Simple structure: groups of columns that each read one factor. The factors may be correlated."""
 
     def fit(members: Ints, labels: Ints) -> FactorModel | None:
@@ -58,10 +86,11 @@ def find_readings(moments: Moments, guess: FactorModel) -> FactorModel | None:
         unreliable = 1 / (1 + model.error.diagonal()) < _LEAST_RELIABLE
         return np.where(unreliable[model.labels], np.inf, _misfits(moments, model, within_groups=False))
 
-    return _pruned(guess.members, _parallel_rows(guess.loadings), fit, misfits)
+    guess = first_guess(moments.features, members, moments.rows)
+    return _pruned(members, _parallel_rows(guess.loadings), fit, misfits)
 
 
-def find_mixtures(moments: Moments, guess: FactorModel) -> FactorModel | None:
+def find_mixtures(moments: Moments, members: Ints) -> FactorModel | None:
     """Uncorrelated factors that all the members mix, on arbitrary axes."""
 
     def fit(members: Ints, _labels: Ints) -> FactorModel | None:
@@ -69,7 +98,8 @@ def find_mixtures(moments: Moments, guess: FactorModel) -> FactorModel | None:
         # With fewer columns the noise is not identified (Anderson and Rubin, 1956).
         return start.fitted(moments.features) if 1 < start.count < len(members) / 2 else None
 
-    return _pruned(guess.members, guess.labels, fit, lambda model: _misfits(moments, model, within_groups=True))
+    together = np.zeros(len(members), dtype=int)
+    return _pruned(members, together, fit, lambda model: _misfits(moments, model, within_groups=True))
 
 
 def _parallel_rows(loadings: Floats) -> Ints:
@@ -118,8 +148,7 @@ def _misfits(moments: Moments, model: FactorModel, *, within_groups: bool) -> Fl
     with_columns = np.abs(residual).max(axis=1) / np.sqrt(model.noise) / (_MISFIT + 2 / np.sqrt(moments.rows))
 
     coordinates = model.coordinates(correlation)
-    crossed = moments.joint[:, :-2] @ coordinates
-    left = moments.joint - crossed @ solve(coordinates.T @ crossed[:-2], crossed.T)
+    left = moments.left(coordinates)
     whiten = np.linalg.inv(np.linalg.cholesky(left[-2:, -2:] + 1e-9 * np.eye(2))).T
     own = np.maximum(left.diagonal()[members], 1e-9)
     direct = np.linalg.norm(left[members, -2:] @ whiten, axis=1) / own
