@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from civlearn.arrays import Floats, Ints
+from civlearn.design.layout import Layout
 from civlearn.inference.least_squares import side_by_side
 from civlearn.neural.fitted import ReadingEncoders
 
@@ -43,6 +44,7 @@ class NormalScale:
 class FactorScores:
     """Maps the features to a score for each factor, followed by the features that stand alone."""
 
+    layout: Layout  # of what it gives
     members: Ints  # the features that are readings or mixtures
     alone: Ints
     scales: tuple[NormalScale, ...]  # one for each member; none if they are taken as they are
@@ -53,7 +55,9 @@ class FactorScores:
     def readings(self, x: Floats) -> Floats:
         if not self.scales:
             return x[:, self.members]
-        return side_by_side(*(scale.scores(x[:, j]) for scale, j in zip(self.scales, self.members, strict=True)))
+        return side_by_side(
+            *(scale.scores(x[:, j]) for scale, j in zip(self.scales, self.members, strict=True))
+        )
 
     def inputs(self, x: Floats) -> Floats:
         readings = self.readings(x)

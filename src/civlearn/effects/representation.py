@@ -8,6 +8,7 @@ from civlearn.arrays import Floats
 from civlearn.design.design import Design, Sample
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows
+from civlearn.effects.factor_scores import FactorScores
 from civlearn.inference.least_squares import least_squares, with_intercept
 from civlearn.neural.fitted import Encoders
 from civlearn.neural.settings import NetworkSettings
@@ -27,14 +28,28 @@ class Representation:
     overlap: Floats  # the sieve's share of S, which is taken out so that S is valid for any estimator
     fitted: Floats  # the sieve's slopes for W and for Y - effect * W
     composition: Floats  # (columns, 3): how much of each column S, C and F can linearly recover
+    factors: FactorScores | None = None  # if given, the gate and all after it see these for the features
+
+    @property
+    def losses(self) -> Floats | None:
+        """Over the DVAE's training, if one was trained."""
+        trained = self.encoders or (self.factors and self.factors.encoders)
+        return None if trained is None else trained.losses
+
+    def behind(self, factors: FactorScores, design: Design) -> "Representation":
+        """This representation of the factors, as one of the features of `design` that they come from."""
+        whole = replace(self, layout=design.covariates, factors=factors)
+        head = design.subset(structure_rows(len(design.covariates.features)))
+        return replace(whole, composition=_composition(head.x, whole.encode(head.x), whole.layout, head.rows))
 
     def encode(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        layout, x = (self.layout, x) if self.factors is None else (self.factors.layout, self.factors(x))
         visible = x if self.gate is None else x @ self.gate
         features = self.sieve.expand(visible)
         if self.encoders is None:
             s, (c, f) = x @ self.linear_s, np.hsplit(features @ self.fitted, 2)
         else:
-            s, c, f = encode_networks(self.encoders, self.layout, self.gate, x)
+            s, c, f = encode_networks(self.encoders, layout, self.gate, x)
         return s - features @ self.overlap, c, f
 
 
@@ -102,13 +117,15 @@ def represent(
     if gate is not None:
         draft = replace(draft, overlap=least_squares(features, s, rows))
         s = s - features @ draft.overlap
-    return replace(
-        draft, composition=np.column_stack([_recovered(x, part, layout, rows) for part in (s, c, f)])
-    )
+    return replace(draft, composition=_composition(x, (s, c, f), layout, rows))
 
 
 def _visible(x: Floats, gate: Floats | None) -> Floats | None:
     return None if gate is None else (x @ gate).astype(np.float32)
+
+
+def _composition(x: Floats, parts: tuple[Floats, ...], layout: Layout, rows: Rows) -> Floats:
+    return np.column_stack([_recovered(x, part, layout, rows) for part in parts])
 
 
 def _recovered(x: Floats, part: Floats, layout: Layout, rows: Rows) -> Floats:

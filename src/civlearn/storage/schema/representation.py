@@ -1,7 +1,8 @@
 """The learned representation, and the networks."""
 
+from civlearn.effects.factor_scores import FactorScores, NormalScale
 from civlearn.effects.representation import Representation
-from civlearn.neural.fitted import Encoders, Response
+from civlearn.neural.fitted import Encoders, ReadingEncoders, Response
 from civlearn.neural.network import Network
 from civlearn.storage.schema.record import Fields, Record
 
@@ -14,10 +15,13 @@ RECORDS = (
     Record(
         "representation",
         Representation,
-        "layout gate encoders linear_s sieve overlap fitted composition",
+        "layout gate encoders linear_s sieve overlap fitted composition factors",
         "Representation",
         _representation,
     ),
+    Record("factor_scores", FactorScores, "layout members alone scales encoders weights offset"),
+    Record("normal_scale", NormalScale, "cuts edges"),
+    Record("reading_encoders", ReadingEncoders, "networks labels losses"),
     Record("encoders", Encoders, "s c f overlap losses", "Encoders"),
     Record("response", Response, "members treatment_mean treatment_scale", "Response"),
     Record("network", Network, "weights biases shortcuts", "Network"),

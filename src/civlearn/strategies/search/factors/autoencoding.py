@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from civlearn.arrays import Flags, Floats
+from civlearn.arrays import Floats
 from civlearn.design.design import Sample
 from civlearn.inference.least_squares import residual, with_intercept
 from civlearn.neural.batches import RowSampler
@@ -17,13 +17,13 @@ _FEW_VALUES = 7  # with more, rounding costs a reading next to nothing
 _HELD_OUT = 4  # one row or cluster in this many
 
 
-def not_normal(factors: Factors) -> Flags:
-    """For each factor, whether it has a yes/no, ordinal or skewed reading that the DVAE could use."""
+def not_normal(factors: Factors) -> bool:
+    """Whether there is a yes/no, ordinal or skewed reading that the DVAE could use."""
     head, model = factors.head, factors.model
     if factors.mixed or head.absorbed:  # the DVAE has no place for fixed effects
-        return np.zeros(model.count, dtype=bool)
-    coarse = np.array([len(np.unique(head.x[:1_000, j])) <= _FEW_VALUES for j in model.members])
-    return np.bincount(model.labels, coarse | skewed(head, model.members)) > 0
+        return False
+    coarse = any(len(np.unique(head.x[:, j])) <= _FEW_VALUES for j in model.members)
+    return coarse or bool(skewed(head, model.members).any())
 
 
 def autoencoded(factors: Factors, seed: int) -> Factors:

@@ -153,5 +153,7 @@ def _misfits(moments: Moments, model: FactorModel, *, within_groups: bool) -> Fl
     own = np.maximum(left.diagonal()[members], 1e-9)
     direct = np.linalg.norm(left[members, -2:] @ whiten, axis=1) / own
     chance = np.sqrt(2 * np.log(1000 * len(members)) / (moments.rows * own))  # chi-squared(2), Bonferroni
-    carried = np.sqrt(loadings**2 @ np.sum((moments.slopes(coordinates)[: model.count] @ whiten) ** 2, axis=1))
+    carried = np.sqrt(
+        loadings**2 @ np.sum((moments.slopes(coordinates)[: model.count] @ whiten) ** 2, axis=1)
+    )
     return np.maximum(with_columns, direct / np.maximum(chance, _DIRECT * carried))

@@ -6,6 +6,7 @@ import numpy as np
 
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.design import Design, Sample
+from civlearn.design.layout import Feature, Layout
 from civlearn.effects.factor_scores import FactorScores, NormalScale
 from civlearn.nuisance.selection import structure_rows
 from civlearn.strategies.search.factors.discovery import (
@@ -34,6 +35,10 @@ class Factors:
     scores: FactorScores
     slope_covariance: Floats  # (2, factors and other features, 2, the same)
 
+    @property
+    def names(self) -> list[str]:
+        return [feature.column for feature in self.scores.layout.features[: self.model.count]]
+
 
 def find_factors(design: Design, *, rescale: bool = True) -> Factors | None:
     """None unless the data show that some columns have fewer causes, and fix which causes those are.
@@ -54,7 +59,9 @@ def find_factors(design: Design, *, rescale: bool = True) -> Factors | None:
 
     model, scaled = _best_readings(head, moments, members)
     # Noisy readings of correlated factors can pass for mixtures of independent ones, so readings come first.
-    if (model is None or len(model.members) < len(members) / 2) and (mixtures := find_mixtures(moments, members)):
+    if (model is None or len(model.members) < len(members) / 2) and (
+        mixtures := find_mixtures(moments, members)
+    ):
         x = centred(head, head.x[:, mixtures.members]) / moments.scale[mixtures.members]
         if found := make_independent(mixtures, x, head.rows, moments.rows):
             return _finished(head, found.model, (), found.identified, found.contrasts)
@@ -118,11 +125,21 @@ def _finished(
     weights = model.coordinates(moments.features)[:, : model.count] / moments.scale[:-2, None]
     offset, spread = mean_and_spread(head, x @ weights)
     moves *= np.outer(moments.scale[-2:], np.r_[spread, 1 / moments.scale[alone]])
-    scores = FactorScores(
-        model.members, alone, scales, None, weights[np.r_[model.members, alone]] / spread, offset / spread
-    )
+    weights = weights[np.r_[model.members, alone]] / spread
+    layout = _layout(head.covariates, identified[order], alone)
+    scores = FactorScores(layout, model.members, alone, scales, None, weights, offset / spread)
     covariance = np.tensordot(moves, moves, axes=(0, 0)) / (len(moves) - 1)
     return Factors(head, model, contrasts is not None, identified[order], scores, covariance)
+
+
+def _layout(table: Layout, identified: Flags, alone: Ints) -> Layout:
+    """Factors that are not identified share a name, so the search weighs them as it does a category."""
+    names = [f"factor {j + 1}" if own else "normal factors" for j, own in enumerate(identified)]
+    while not set(names).isdisjoint(table.columns):
+        names = [f"learned {name}" for name in names]
+    features = (*(Feature(name, "number", 0.0, 1.0) for name in names), *(table.features[j] for j in alone))
+    columns = tuple(dict.fromkeys(feature.column for feature in features))
+    return replace(table, features=features, source_columns=columns)
 
 
 def mean_and_spread(head: Sample, values: Floats) -> tuple[Floats, Floats]:

@@ -1,24 +1,89 @@
 """Handing the search a design of factors, and putting its answer back in terms of the table's columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from civlearn.arrays import Floats
+from civlearn.deferred import Deferred
+from civlearn.effects.average import Fit
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
+from civlearn.strategies.search.factors.autoencoding import autoencoded, not_normal
+from civlearn.strategies.search.factors.learning import Factors, find_factors
+from civlearn.strategies.search.factors.sections import describe, readings_of
+
+_IN_PLAY = 0.2  # a factor's chance of being valid, above which better scores could change the answer
+
+AnswerOn = Callable[[Analysis], Answer]
 
 
 @dataclass(frozen=True, eq=False)
 class FactorAnalysis(Analysis):
     """An analysis whose covariates are factor scores, and the columns that stand alone."""
 
-    slope_covariance: Floats
+    table: Analysis
+    factors: Factors
+
+    @classmethod
+    def of(cls, table: Analysis, factors: Factors) -> "FactorAnalysis":
+        design = table.design.with_covariates(factors.scores.layout, factors.scores)
+        return cls(design, table.options, table, factors)
+
+    @cached_property
+    def adjusted(self) -> Fit:
+        """Adjustment needs no factors, and a result has only one adjusted estimate."""
+        return self.table.adjusted
+
+    def in_columns(self, answer: Answer) -> Answer:
+        """Its fit is dropped, since that knows only the factors. Effects then vary as adjustment's do."""
+        table, scores, columns = self.table.design, self.factors.scores, readings_of(self.factors)
+        representation, structural = answer.representation, answer.structural
+        if (inner := representation) is not None:
+            representation = Deferred(lambda: inner().behind(scores, table)).get
+        if structural is not None and structural.representation is not None:
+            structural = replace(structural, representation=structural.representation.behind(scores, table))
+        chances = answer.validity
+        return replace(
+            answer,
+            instruments=tuple(sorted({c for name in answer.instruments for c in columns.get(name, (name,))})),
+            validity=chances and {c: chances[name] for name in chances for c in columns.get(name, (name,))},
+            fit=None,
+            representation=representation,
+            structural=structural,
+            sections=lambda: (*describe(self.factors, chances or {}), *answer.sections()),
+        )
 
 
 def slope_covariance(analysis: Analysis) -> Floats | None:
     """What estimating the factors adds to the covariance of the outcome's and the treatment's slopes."""
-    return analysis.slope_covariance if isinstance(analysis, FactorAnalysis) else None
+    return analysis.factors.slope_covariance if isinstance(analysis, FactorAnalysis) else None
 
 
-def through_factors(analysis: Analysis, answer_on: Callable[[Analysis], Answer]) -> Answer:
-    return answer_on(analysis)
+def through_factors(analysis: Analysis, answer_on: AnswerOn) -> Answer:
+    """`answer_on` the factors, if there are any. The first answer asked for settles how they are scored."""
+    settled = analysis.shared(_settled)
+    if not settled:
+        settled.append(_scored(analysis, answer_on))
+    (latent,) = settled
+    return analysis.shared(answer_on) if latent is None else latent.in_columns(latent.shared(answer_on))
+
+
+def _settled(_analysis: Analysis) -> list[FactorAnalysis | None]:
+    return []
+
+
+def _scored(analysis: Analysis, answer_on: AnswerOn) -> FactorAnalysis | None:
+    options = analysis.options
+    if options.candidates or (factors := find_factors(analysis.design)) is None:
+        return None
+    linear = FactorAnalysis.of(analysis, factors)
+    # Under another headline the search runs on first use, and nothing that late may train a network.
+    leads = options.assume in (None, "instrument") and not analysis.named
+    if not (leads and options.method.networks and not_normal(factors)):
+        return linear
+    chances = linear.shared(answer_on).validity or {}
+    if max(chances.get(name, 0.0) for name in factors.names) < _IN_PLAY:
+        return linear
+    better = autoencoded(factors, options.seed)
+    return linear if better is factors else FactorAnalysis.of(analysis, better)
