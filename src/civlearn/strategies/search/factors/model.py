@@ -38,7 +38,7 @@ class FactorModel:
         return replace(self, loadings=self.loadings @ rotation)
 
     def fitted(self, covariance: Floats) -> "FactorModel":
-        """Maximum likelihood, starting from this model, by parameter-expanded EM (Liu, Rubin and Wu, 1998)."""
+        """Maximum likelihood, starting from here, by parameter-expanded EM (Liu, Rubin and Wu, 1998)."""
         covariance = covariance[np.ix_(self.members, self.members)] * (self.labels[:, None] == self.labels)
         loadings, noise, identity = self.loadings, self.noise, np.eye(self.count)
         for _ in range(_MOST_STEPS):
@@ -53,7 +53,7 @@ class FactorModel:
         return replace(self, loadings=loadings, noise=noise)
 
     def coordinates(self, covariance: Floats) -> Floats:
-        """From features to the best linear guess of each factor, and then to the features that stand alone."""
+        """From features to the best linear guess of each factor, and then to those that stand alone."""
         weights = np.zeros((len(covariance), self.count))
         weights[self.members] = self.unbiased
         return calibrated(weights, self.error, np.delete(np.arange(len(weights)), self.members), covariance)
