@@ -16,7 +16,7 @@ from civlearn.inference.scores import Scores
 
 # Past these sizes each cluster is a small part of the controls' fit, and then of the instruments'.
 _MOST_REFITS, _MOST_CELLS = 2_000, 10_000_000
-_LOST = 1e4  # the growth in an instrument's variance, without one cluster, at which nothing is left of it
+_LOST = 100  # the growth in an instrument's variance, without one cluster, at which nothing is left of it
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,15 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     # The trace of ridge drops a control that only the missing cluster has.
     others = whole - grams + np.diag(1e-9 * np.diag(whole) + 1e-12)
     inverse = np.linalg.solve(others, np.eye(len(whole))[None, :, -count:]).transpose(0, 2, 1)
-    if (np.einsum("gii->gi", inverse[:, :, -count:]) > _LOST * np.diag(form.bread)).any():
+    growth = np.einsum("gii->gi", inverse[:, :, -count:]) / np.diag(form.bread) - 1
+    if (growth > _LOST).any():
         return replace(usual, rests_on_one_cluster=True)
 
     def spread(moves: Floats) -> Floats:
         flat = moves.transpose(0, 2, 1).reshape(len(moves), -1)
         return flat.T @ flat
 
-    shares = np.einsum("gij,ji->g", grams[:, -count:, -count:], form.bread) / count
-    inflation, dof = _satterthwaite(shares)
+    inflation, dof = _satterthwaite(np.maximum(growth, 0).mean(axis=1))
     covariance = spread(inverse @ pulls) / inflation
     if controls is None:
         covariance *= design.correction(scores.absorbed + count) / design.correction(1)
@@ -76,13 +76,13 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     )
 
 
-def _satterthwaite(shares: Floats) -> tuple[float, float]:
+def _satterthwaite(growth: Floats) -> tuple[float, float]:
     """The jackknife's expected excess, and its degrees of freedom, after Hansen (2022).
 
-    Clusters' scores have covariance diag(s) - ss', for s their shares of the instrument's variation, and the
-    jackknife divides each by 1 - s. With r = s / (1 - s) its mean is sum(r), and half its variance is
-    sum(r^2) + sum(r^2)^2 - sum(r^4). Equal shares give G / (G - 1), and G - 1 degrees of freedom.
+    If leaving out cluster g raises the slope's variance by the share r, its move has r times that variance.
+    The sum of squared moves then has mean sum(r), and about sum(r^2) + sum(r^2)^2 - sum(r^4) for half its
+    variance. Equal clusters give G / (G - 1), and G - 1 degrees of freedom.
     """
-    odds = shares / np.maximum(1 - shares, 1e-9)
-    squares = np.sum(odds**2)
-    return float(odds.sum()), float(odds.sum() ** 2 / (squares + squares**2 - np.sum(odds**4)))
+    squares, total = np.sum(growth**2), np.sum(growth)
+    dependence = squares**2 - np.sum(growth**4)
+    return float(total), float(max(total**2 / (squares + dependence), 1))
