@@ -30,7 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with interruptible():
             _run(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:
-        return _fail("interrupted.", 130)
+        status = _fail("interrupted.", 130)
+        if argv is None and "jax" in sys.modules:
+            os._exit(status)  # JAX may still be compiling in a thread, which an orderly exit would crash.
+        return status
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         _drop_unwritten_output()
     except (InputError, TrainingError) as error:
