@@ -52,7 +52,37 @@ class Schedule:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Schedule):
-    """The DVAE's shape and loss. A depth counts hidden layers, so 0 is a linear map."""
+    """The shape, loss and schedule of the DVAE that gives S, C and F (Cheng et al., 2023).
+
+    Passing one as `network=` trains that DVAE behind the search's gate, for `transform` and DeepIV.
+    Without it, S is linear. A depth counts hidden layers, so 0 is a linear map.
+
+    Args:
+        s_size: The number of coordinates of the instrument S.
+        c_size: Of C, which reaches both the treatment and the outcome.
+        f_size: Of F, which reaches only the outcome.
+        width: Units in each hidden layer.
+        encoder_depth: Of the encoders, and of the prior of C.
+        decoder_depth: Of the decoder.
+        outcome_depth: Of the outcome's head.
+        shortcuts: Whether a linear path runs beside each network's hidden layers.
+        alpha: The weight of the treatment's head in the loss.
+        beta: The weight of the outcome's head.
+        epochs: Passes over the rows.
+        min_steps: The fewest steps that those passes may come to.
+        max_steps: The most.
+        batch_size: Rows in each step.
+        learning_rate: Adam's first rate.
+        final_rate_share: The share of that rate which is left at the end.
+        weight_decay: Decoupled. It spares biases and linear paths.
+
+    Examples:
+        >>> import civlearn
+        >>> settings = civlearn.NetworkSettings(c_size=2, f_size=2, max_steps=200)
+        >>> data = civlearn.datasets.simulate("plurality", rows=5_000).data
+        >>> list(civlearn.estimate(data, "W", "Y", network=settings).transform(data))
+        ['S1', 'C1', 'C2', 'F1', 'F2']
+    """
 
     s_size: int = 1
     c_size: int = 5
@@ -62,20 +92,43 @@ class NetworkSettings(Schedule):
     decoder_depth: int = 1
     # A linear outcome head makes the encoders do the bending, so that C and F serve a linear estimator.
     outcome_depth: int = 0
-    shortcuts: bool = True  # a linear path beside each network's hidden layers
-    alpha: float = 60.0  # weight of the treatment head
-    beta: float = 30.0  # weight of the outcome head
+    shortcuts: bool = True
+    alpha: float = 60.0
+    beta: float = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class DeepIVSettings(Schedule):
-    """The shape and schedule that DeepIV's two stages share."""
+    """The shape and schedule that DeepIV's two stages share (Hartford et al., 2017). Pass it as `deepiv=`.
+
+    Args:
+        layers: The width of each hidden layer.
+        components: Of the mixture of normals that models a continuous treatment.
+        shortcuts: Whether a linear path runs beside the hidden layers.
+        control_variate: Whether the first stage's residual may absorb noise in the outcome.
+        tuned: Whether to choose each stage's weight decay on held-out rows, and average several networks.
+        epochs: Passes over the rows.
+        min_steps: The fewest steps that those passes may come to.
+        max_steps: The most.
+        batch_size: Rows in each step.
+        learning_rate: Adam's first rate.
+        final_rate_share: The share of that rate which is left at the end.
+        weight_decay: Decoupled. It applies when `tuned` is False.
+
+    Examples:
+        >>> import civlearn
+        >>> settings = civlearn.DeepIVSettings(layers=(16,), tuned=False)
+        >>> data = civlearn.datasets.simulate("plurality", rows=5_000).data
+        >>> result = civlearn.estimate(data, "W", "Y", instruments="X1", method="deepiv", deepiv=settings)
+        >>> list(result.dose_response([0.0, 1.0]))
+        ['dose', 'outcome']
+    """
 
     layers: tuple[int, ...] = (32, 32)
-    components: int = 3  # of the mixture that models a continuous treatment
+    components: int = 3
     shortcuts: bool = True
-    control_variate: bool = True  # let the first stage's residual absorb noise in the outcome
-    tuned: bool = True  # choose each stage's weight decay on held-out rows, then average several networks
+    control_variate: bool = True
+    tuned: bool = True
     min_steps: int = 500
     max_steps: int = 1000
     learning_rate: float = 0.02

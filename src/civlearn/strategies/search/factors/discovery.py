@@ -14,10 +14,11 @@ from civlearn.design.design import Sample
 from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.strategies.search.factors.model import FactorModel, first_guess, unexplained
 
-FEWEST_READINGS = 3  # fewer do not fix their factor's reliability
+_FEWEST_READINGS = 3  # fewer do not fix their factor's reliability
+FEWEST_MEMBERS = 4  # one factor fits any three columns, so they cannot test it
 _LEAST_SHARED = 0.05  # of a column's variance, with the others
 _SAME_FACTOR = 0.85  # the correlation of two columns' common parts
-_LEAST_RELIABLE = 0.6
+_LEAST_LOADING, _LEAST_RELIABLE = 0.4, 0.6
 _MISFIT = 0.1  # a residual correlation
 _DIRECT = 0.25  # a column's own slope, as a share of the slope that it carries for its factors
 _MOST_LOST = 1 / 3  # of a group; past this, those that still fit were picked by chance
@@ -84,7 +85,9 @@ def find_readings(moments: Moments, members: Ints) -> FactorModel | None:
 
     def misfits(model: FactorModel) -> Floats:
         unreliable = 1 / (1 + model.error.diagonal()) < _LEAST_RELIABLE
-        return np.where(unreliable[model.labels], np.inf, _misfits(moments, model, within_groups=False))
+        faint = _LEAST_LOADING / (np.abs(model.loadings).sum(axis=1) + 1e-12)
+        misfit = np.maximum(faint, _misfits(moments, model, within_groups=False))
+        return np.where(unreliable[model.labels], np.inf, misfit)
 
     guess = first_guess(moments.features, members, moments.rows)
     return _pruned(members, _parallel_rows(guess.loadings), fit, misfits)
@@ -120,11 +123,11 @@ def _pruned(
     misfits: Callable[[FactorModel], Floats],
 ) -> FactorModel | None:
     """Let the worst-fitting members of each group stand alone, until all the rest fit."""
-    needed = np.maximum(FEWEST_READINGS, (1 - _MOST_LOST) * np.bincount(labels))
+    needed = np.maximum(_FEWEST_READINGS, (1 - _MOST_LOST) * np.bincount(labels))
     while True:
         whole = (np.bincount(labels, minlength=len(needed)) >= needed)[labels]
         members, labels = members[whole], labels[whole]
-        model = fit(members, labels) if len(members) else None
+        model = fit(members, labels) if len(members) >= FEWEST_MEMBERS else None
         if model is None or (misfit := misfits(model)).max() <= 1:
             return model
         kept = ~_worst(misfit, labels)

@@ -10,7 +10,7 @@ from civlearn.design.layout import Feature, Layout
 from civlearn.effects.factor_scores import FactorScores, NormalScale
 from civlearn.nuisance.selection import structure_rows
 from civlearn.strategies.search.factors.discovery import (
-    FEWEST_READINGS,
+    FEWEST_MEMBERS,
     Moments,
     centred,
     effective_rows,
@@ -22,7 +22,7 @@ from civlearn.strategies.search.factors.independence import make_independent
 from civlearn.strategies.search.factors.model import FactorModel
 from civlearn.strategies.search.factors.sampling import slope_replicates
 
-_ROWS_PER_FEATURE = 10
+_FEWEST_ROWS, _ROWS_PER_FEATURE = 400, 10  # with fewer, a model that does not fit goes unnoticed
 _SKEWED = 0.5
 
 
@@ -47,14 +47,14 @@ def find_factors(design: Design, *, rescale: bool = True) -> Factors | None:
     """
     features = design.covariates.features
     eligible = np.flatnonzero([feature.kind in ("number", "two_valued") for feature in features])
-    if len(eligible) < FEWEST_READINGS:
+    if len(eligible) < FEWEST_MEMBERS:
         return None
     head = design.subset(structure_rows(len(features)))
-    if effective_rows(head) < _ROWS_PER_FEATURE * len(features):
+    if effective_rows(head) < max(_FEWEST_ROWS, _ROWS_PER_FEATURE * len(features)):
         return None
     moments = Moments.of(head, head.x)
     members = linked(moments, eligible)
-    if len(members) < FEWEST_READINGS:
+    if len(members) < FEWEST_MEMBERS:
         return None
 
     model, scaled = _best_readings(head, moments, members)

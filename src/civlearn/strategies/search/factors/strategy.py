@@ -69,6 +69,11 @@ def through_factors(analysis: Analysis, answer_on: AnswerOn) -> Answer:
     return analysis.shared(answer_on) if latent is None else latent.in_columns(latent.shared(answer_on))
 
 
+def settle(analysis: Analysis, factors: Factors | None) -> None:
+    """Have the search use these factors, or none: for an ablation."""
+    analysis.shared(_settled)[:] = [factors and FactorAnalysis.of(analysis, factors)]
+
+
 def _settled(_analysis: Analysis) -> list[FactorAnalysis | None]:
     return []
 
