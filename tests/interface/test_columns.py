@@ -11,6 +11,7 @@ from interface.study import EFFECT, ROWS, figures, fit
 from numpy.testing import assert_allclose
 
 import civlearn
+from civlearn.design.roles import assign_roles
 
 RNG = np.random.default_rng(1)
 ROW = np.arange(ROWS)
@@ -126,18 +127,17 @@ def test_rows_without_a_treatment_or_outcome_are_dropped_and_counted(table):
     data = table.assign(w=table["w"].mask(ROW < 3), y=table["y"].mask((ROW >= 2) & (ROW < 7)))
     result = fit(data)
     assert result.rows == ROWS - 7
-    assert result.notes == ("Dropped 3 rows missing 'w'.", "Dropped 4 rows missing 'y'.")
+    assert result.notes == ("Dropped 5 rows missing 'y'.", "Dropped 2 rows missing 'w'.")
     assert_allclose(figures(result), figures(fit(table[7:])))
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA, "", " NA ", "."])
-def test_a_missing_covariate_keeps_its_row(table, gap):
+def test_a_missing_covariate_drops_its_row(table, gap):
     data = table.astype({"age": object, "region": object})
     data.loc[:9, "age"] = data.loc[5:19, "region"] = gap
     result = fit(data)
-    assert result.rows == ROWS
-    assert "'age' is missing in 10 rows" in result.summary()
-    assert "'region' is missing in 15 rows" in result.summary()
+    assert result.notes == ("Dropped 15 rows missing 'region'.", "Dropped 5 rows missing 'age'.")
+    assert_allclose(figures(result), figures(fit(table[20:])))
 
 
 def test_none_is_a_category(table):
@@ -198,7 +198,7 @@ def test_what_is_no_covariate_is_left_out_by_name(table, name, values, reason):
     ],
 )
 def test_an_ordinary_covariate_is_kept(table, name, values):
-    assert name in fit(table.assign(**{name: values})).covariates
+    assert name in assign_roles(table.assign(**{name: values}), treatment="w", outcome="y").covariates
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,12 @@ def test_of_several_dates_those_after_entry_are_left_out(table):
     assert ({"b", "seen"} <= set(found.covariates), list(found.left_out)) == (True, ["home"])
 
 
+def test_a_date_that_only_the_treated_have_is_left_out(table):
+    table = table.assign(w=1 * (table["age"] > 33))
+    started = pd.Series(pd.date_range("2020", periods=len(table))).where(table["w"] == 1)
+    assert list(roles(table.assign(started=started)).left_out) == ["started"]
+
+
 def test_an_ambiguous_date_asks_to_be_settled(table):
     table = table.assign(seen=[f"01/{1 + row % 12:02}/2024" for row in range(len(table))])
     with pytest.raises(InputError, match="day or the month first"):

@@ -103,7 +103,7 @@ def recognise_defaults(
         found.cluster = name = min(assigning, key=assigning.__getitem__)
         found.readings[name] = f"Errors are clustered by {name!r}, since its groups were assigned as wholes."
     for name in dates:
-        if reason := _why_not_time(glimpse, name, dates):
+        if reason := _why_not_time(glimpse, name, dates, treatment=drivers[0]):
             found.left_out[name] = reason
         else:
             found.readings[name] = f"{name!r} is a date, and is used as time."
@@ -180,10 +180,12 @@ def _is_unordered(codes: Floats, target: Floats) -> bool:
     return bool(successive - 1 > max(3 * np.sqrt(3 / len(means)), (overall - 1) / 4))
 
 
-def _why_not_time(glimpse: Glimpse, name: str, dates: Sequence[str]) -> str | None:
+def _why_not_time(glimpse: Glimpse, name: str, dates: Sequence[str], treatment: str) -> str | None:
     """The date of entry is time. A later one, such as a discharge, can be an effect of the treatment."""
     days = glimpse.values(name).numbers
-    if _LATER_EVENT.search(name) or np.isnan(days).mean() > 0.5:
+    undated = glimpse.values(treatment).numbers[np.isnan(days)]
+    of_treatment = len(undated) > _FEW_VALUES and np.ptp(undated) == 0  # only the untreated lack it
+    if _LATER_EVENT.search(name) or of_treatment or 2 * len(undated) > len(days):
         return "the date of an event that may follow the treatment"
     for other in dates:
         gaps = days - glimpse.values(other).numbers
