@@ -77,8 +77,8 @@ def mendelian(
     notes = study.notes
     if study.threshold and len(study.slopes) >= estimators.FEWEST_TO_COMPARE:
         notes += (
-            "Every SNP is significant for the exposure, so the default takes them to have been chosen in this "
-            "sample and allows for the winner's curse. The other estimators do not.",
+            "Every SNP is significant for the exposure, so the default takes them to have been chosen in "
+            "this sample and allows for the winner's curse. The other estimators do not.",
         )
     return MendelianResult(
         answer_rows=(default.row, *_usual_answers(study.slopes, level)),

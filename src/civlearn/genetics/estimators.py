@@ -64,7 +64,7 @@ def debiased(slopes: Slopes) -> Normal | None:
 
 
 def egger(slopes: Slopes) -> tuple[Normal, Normal] | None:
-    """The intercept and slope of Bowden, Davey Smith and Burgess (2015). None if they cannot be told apart."""
+    """The intercept and slope of Bowden, Davey Smith and Burgess (2015), if they can be told apart."""
     if len(slopes) < FEWEST_TO_COMPARE or np.ptp(slopes.x) <= 1e-9 * slopes.x.max():
         return None
     intercept, slope = _regression(np.column_stack([np.ones(len(slopes)), slopes.x]), slopes)[0]

@@ -2,15 +2,16 @@
 
 Candidate j has true slopes g_j on the treatment and G_j on the outcome, both measured with error.
 
-    valid, with chance `share`:   G_j = effect * g_j + N(0, scatter^2)
-    invalid:                      G_j = lean * g_j + shift * sign(g_j) + N(0, scatter^2 + width^2)
+    valid, with chance `share`:   G_j = effect * g_j + drift * sign(g_j) + N(0, scatter^2)
+    invalid:                      G_j = lean * g_j + (drift + shift) * sign(g_j) + N(0, scatter^2 + width^2)
 
-`scatter` is balanced pleiotropy that touches every candidate, `shift` is directional pleiotropy, and `lean`
-is the ratio that candidates acting through a confounder share. Each of `scatter` and `shift` may be exactly
-zero. A small fixed share of outliers follows neither line. The valid group is the one that is densest.
+`scatter` is pleiotropy that touches every candidate, and `drift` is its mean, as in Egger's regression.
+`shift` is the invalid group's directional pleiotropy, and `lean` is the ratio that candidates acting through
+a confounder share. Each of `scatter`, `drift` and `shift` may be exactly zero. A small fixed share of
+outliers follows neither line. The valid group is the one that is densest.
 
 The likelihood is that of the outcome's slope given the treatment's, with g_j integrated out under the
-distribution that `shrinkage` fits. So weak candidates bias nothing, and neither does choosing the strong ones.
+distribution that `shrinkage` fits. So neither weak candidates nor choosing the strong ones biases it.
 """
 
 from collections.abc import Callable
@@ -26,7 +27,9 @@ from civlearn.inference.shrinkage import shrink
 
 _OUTLIERS = 0.01
 _NO_SCATTER = 0.6  # the prior chance that valid candidates have no direct effect at all
-_USUAL_SHARE = 0.6  # valid shares above this are equally likely beforehand, and those below ever less so
+_NO_DRIFT, _NO_SHIFT = 0.8, 0.4  # likewise, that direct effects average zero
+_USUAL_SHARE = 0.65  # valid shares above this are equally likely beforehand, and those below ever less so
+_ALL_VALID = 0.06  # the part of the share's range that stands for no invalid group at all
 _NARROWEST = 0.3  # of the sampling error: direct effects smaller than this cannot be told from none
 _BLOCK = 32_768  # numbers worked on at once, so that they stay in the processor's cache
 
@@ -84,7 +87,7 @@ def weigh(
     Time is linear in the candidates.
     """
     model = _Model(slopes, covariances, prior, threshold)
-    points = tempering.draw(partial(_in_blocks, model.log_density, len(slopes)), 7, _swap)
+    points = tempering.draw(partial(_in_blocks, model.log_density, len(slopes)), 8, _swap)
     drawn = model.parameters(points)
     angles = _grid(np.arctan(drawn.effect[:, 0]), model.finest)
     effects = np.tan(angles)[:, None]
@@ -92,11 +95,11 @@ def weigh(
 
     # Averaging the effect's exact conditional posterior over the draws gives smooth, accurate tails.
     mass, valid = np.zeros(len(angles)), np.zeros((len(angles), len(slopes)))
-    some = model.parameters(points[np.argsort(points[:, 0])[::2]])
-    for share, scatter, scale, invalid in zip(
-        some.share, some.scatter, some.scale, model.invalid(some), strict=True
+    some = model.parameters(points[np.argsort(points[:, 0])[1::3]])
+    for share, scale, scatter, drift, invalid in zip(
+        some.share, some.scale, some.scatter, some.drift, model.invalid(some), strict=True
     ):
-        if_valid = share * model.line(effects, scale, scatter**2)
+        if_valid = share * model.line(effects, scale, scatter**2, drift)
         either = if_valid + invalid
         log_mass = np.log(either).sum(axis=1) + log_prior
         given = np.exp(log_mass - log_mass.max())
@@ -124,6 +127,7 @@ class _Parameters:
     shift: Floats
     width: Floats
     scatter: Floats
+    drift: Floats
     scale: Floats  # multiplies every g_j, for the error in their fitted distribution
 
 
@@ -136,6 +140,7 @@ class _Model:
         (y, x), x_variance = slopes.T, covariances[:, 1, 1]
         shrunk = shrink(x / np.sqrt(x_variance), threshold)
         self.prior, self.sign, self.doubt, self.gain = prior, shrunk.sign, shrunk.doubt, shrunk.gain
+        self.sign_variance = 1 - shrunk.sign**2
         # In one sample, the error in the treatment's slope carries over to the outcome's at this rate.
         carried = covariances[:, 0, 1] / x_variance
         y, y_variance = y - carried * x, covariances[:, 0, 0] - carried**2 * x_variance
@@ -179,14 +184,14 @@ class _Model:
     def line(
         self, ratio: Floats, scale: Floats | float, spread: Floats | float, shift: Floats | float = 0.0
     ) -> Floats:
-        """Each candidate's likelihood if G = ratio * g + shift + N(0, spread)."""
+        """Each candidate's likelihood if G = ratio * g + shift * sign(g) + N(0, spread)."""
         residual, variance = self._departures(ratio, scale)
-        variance = variance + spread
-        return np.exp(np.maximum(-0.5 * (residual - shift) ** 2 / variance, -100)) / np.sqrt(variance)
+        residual, variance = residual - shift * self.sign, variance + (spread + shift**2 * self.sign_variance)
+        return np.exp(np.maximum(-0.5 * residual**2 / variance, -100)) / np.sqrt(variance)
 
     def invalid(self, drawn: _Parameters) -> Floats:
-        spread = drawn.scatter**2 + drawn.width**2 + drawn.shift**2 * (1 - self.sign**2)
-        likelihood = self.line(drawn.lean, drawn.scale, spread, drawn.shift * self.sign)
+        spread, shift = drawn.scatter**2 + drawn.width**2, drawn.drift + drawn.shift
+        likelihood = self.line(drawn.lean, drawn.scale, spread, shift)
         return (1 - drawn.share) * likelihood + self.outlier
 
     def log_prior(self, effects: Floats) -> Floats:
@@ -196,27 +201,30 @@ class _Model:
         return np.log(self.prior(self.origin + self.unit * effects) * (1 + effects**2) + 1e-300)
 
     def parameters(self, points: Floats) -> _Parameters:
-        """From the unit cube, on which the last four have their priors."""
-        effect, lean, share, shift, width, scatter, scale = points.clip(1e-9, 1 - 1e-9).T[:, :, None]
+        """From the unit cube, on which the last five have their priors."""
+        effect, lean, share, shift, width, scatter, drift, scale = points.clip(1e-9, 1 - 1e-9).T[:, :, None]
         places, least = np.linspace(0, 1, len(self.nodes)), _NARROWEST * self.noise
         beyond = (scatter - _NO_SCATTER) / (1 - _NO_SCATTER)
+        scatter = np.where(beyond > 0, least * (self.size / least) ** beyond, 0.0)
         return _Parameters(
             effect=np.tan(np.interp(effect, places, self.nodes)),
             lean=np.tan(np.interp(lean, places, self.nodes)),
-            share=share,
-            shift=self.size * (ndtri(shift) - ndtri(shift.clip(0.3, 0.7))) * 1.5,
+            share=np.minimum(share / (1 - _ALL_VALID), 1.0),
+            shift=1.5 * self.size * _zero_or_tail(shift, _NO_SHIFT),
             width=least * (4 * self.size / least) ** width,
-            scatter=np.where(beyond > 0, least * (self.size / least) ** beyond, 0.0),
+            scatter=scatter,
+            drift=4 * scatter * _zero_or_tail(drift, _NO_DRIFT),
             scale=np.abs(1 + min(self.doubt, 1.0) * ndtri(scale)),
         )
 
     def log_density(self, points: Floats) -> Floats:
         drawn = self.parameters(points)
-        either = drawn.share * self.line(drawn.effect, drawn.scale, drawn.scatter**2) + self.invalid(drawn)
+        if_valid = self.line(drawn.effect, drawn.scale, drawn.scatter**2, drawn.drift)
+        either = drawn.share * if_valid + self.invalid(drawn)
         gaps = np.diff(self.nodes)
         stretch = gaps[np.minimum(points[:, :2] * len(gaps), len(gaps) - 1).astype(int)].prod(axis=1)
         lean = (1 + drawn.lean**2) / (1 + ((drawn.lean - self.pilot) / (1 + self.size)) ** 2)
-        share = np.minimum(drawn.share, _USUAL_SHARE) ** 3
+        share = np.minimum(drawn.share, _USUAL_SHARE) ** 4
         log_prior = self.log_prior(drawn.effect) + np.log(lean * share)
         tightness = np.sqrt(1 + drawn.width**2 / (self.noise**2 + drawn.scatter**2))
         densest = (drawn.share * tightness > 1 - drawn.share)[:, 0]
@@ -224,9 +232,14 @@ class _Model:
         return np.where(densest, total, -np.inf)
 
 
+def _zero_or_tail(uniform: Floats, chance_of_zero: float) -> Floats:
+    """A standard normal with its middle squeezed to a point."""
+    return ndtri(uniform) - ndtri(uniform.clip((1 - chance_of_zero) / 2, (1 + chance_of_zero) / 2))
+
+
 def _swap(points: Floats) -> Floats:
     """The valid and the invalid group change places."""
-    return np.column_stack([points[:, 1], points[:, 0], 1 - points[:, 2], points[:, 3:]])
+    return np.column_stack([points[:, 1], points[:, 0], (1 - _ALL_VALID - points[:, 2]) % 1, points[:, 3:]])
 
 
 def _in_blocks(function: Callable[[Floats], Floats], candidates: int, points: Floats) -> Floats:

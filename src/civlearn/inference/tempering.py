@@ -11,8 +11,8 @@ import numpy as np
 
 from civlearn.arrays import Floats
 
-_PARTICLES = 256
-_FIRST_DRAWS = 1024
+_PARTICLES = 400
+_FIRST_DRAWS = 1600
 _MOVES, _LAST_MOVES = 5, 15
 _SWAPS = 0.08
 
