@@ -36,6 +36,7 @@ def test_long_identifiers_beside_a_null_stay_distinct(tmp_path):
         {"id": LONG},
         pl.DataFrame({"id": LONG}),
         pl.LazyFrame({"id": LONG}, schema={"id": pl.UInt64}),
+        pl.DataFrame({"id": LONG}, schema={"id": pl.Int128}),
         pa.table({"id": decimals}),
         through_parquet({"id": LONG}, tmp_path),
         read(tmp_path / "a.csv", missing=["-9"]),

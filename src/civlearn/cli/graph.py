@@ -10,6 +10,7 @@ from civlearn.errors import InputError
 
 
 def register(commands: argparse._SubParsersAction) -> None:
+    """Add the command and its options."""
     parser = commands.add_parser(
         "graph",
         help="check or find instruments in a causal graph",

@@ -11,6 +11,7 @@ from civlearn.output import atomic_path, check_outputs
 
 
 def register(commands: argparse._SubParsersAction) -> None:
+    """Add the command and its options."""
     about = "write each row's effect from a saved model, as CSV"
     parser = commands.add_parser("predict", help=about, description="Write each row's effect, as CSV.")
     add = parser.add_argument
@@ -23,6 +24,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Write each row's effect and interval."""
     check_outputs([arguments.output], [arguments.model, arguments.file])
     if arguments.output and Path(arguments.output).suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"Cannot write {arguments.output}: the output is CSV, so end its name in .csv.")

@@ -51,6 +51,7 @@ class Recognised:
     readings: dict[str, str] = field(default_factory=dict)  # column: the note on how it is used
 
     def use_as_groups(self, name: str, levels: int) -> None:
+        """Make a column a category, with a note."""
         self.groups.append(name)
         self.readings[name] = f"{name!r} is read as {levels:,} groups, not as a quantity."
 

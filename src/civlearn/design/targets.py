@@ -1,6 +1,7 @@
 """The treatment and the outcome as numbers, and the way back to their own units."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,30 @@ def encode_target(values: Values, name: str, role: str, one: str | None = None) 
             f"The values of the {role} {name!r} are too large or too small to square. Rescale it."
         )
     return Target(name, center, scale, values.levels), (values.numbers - center) / scale
+
+
+def contrast(treatment: Target, start: Any, end: Any) -> Floats:
+    """The distance between two values of the treatment, in the units that its effect is given per.
+
+    Each may be one value or an array. None is the untreated level for `start` and the treated for `end`, or
+    for a dose 0 and 1.
+    """
+
+    def position(given: Any, default: float) -> Floats:
+        if given is None:
+            return np.array([default])
+        codes, distinct = pd.factorize(np.ravel(given), use_na_sentinel=False)
+        if treatment.levels:
+            column = f"The treatment {treatment.name!r}"
+            return np.array([_named(value, list(treatment.levels), [], column) for value in distinct], float)[
+                codes
+            ]
+        doses = np.asarray(pd.to_numeric(distinct, errors="coerce"), float)
+        if not np.isfinite(doses).all():
+            raise InputError(f"The values of the treatment {treatment.name!r} must be finite numbers.")
+        return doses[codes]
+
+    return position(end, 1.0) - position(start, 0.0)
 
 
 def _with_numeric_levels(values: Values) -> Values:
@@ -109,7 +134,7 @@ def _two_valued(
 
 
 def _named(one: object, labels: list[str], stored: list[float], column: str) -> int:
-    """Which of two levels the user means: by label, by stored number, or as 1, True and "yes" agree."""
+    """Which level the user means: by label, by stored number, or as 1, True and "yes" agree."""
     codes = [number_text(code) for code in stored]
     for wanted, held in (
         (fold(str(one)), [fold(label) for label in labels]),
@@ -119,4 +144,4 @@ def _named(one: object, labels: list[str], stored: list[float], column: str) -> 
     ):
         if wanted in held:
             return held.index(wanted)
-    raise InputError(f"{column} holds {labels[0]!r} and {labels[1]!r}, not {one!r}.")
+    raise InputError(f"{column} holds {' and '.join(map(repr, labels))}, not {one!r}.")

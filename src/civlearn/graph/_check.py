@@ -36,11 +36,23 @@ class Check:
 def check(
     graph: GraphLike, treatment: str | None, outcome: str | None, instruments: Names, given: Names = ()
 ) -> Check:
-    """Whether `instruments`, conditional on `given`, are valid for the total effect of the treatment."""
+    """Whether `instruments`, conditional on `given`, are valid for the total effect of the treatment.
+
+    Args:
+        graph: Anything that `parse` takes.
+        treatment, outcome: Nodes, or None for those marked [exposure] and [outcome].
+        instruments: One node, or several to be valid together.
+        given: The conditioning set.
+
+    Example:
+        >>> check("Z -> W -> Y; W <-> Y; Z <- C -> Y", "W", "Y", "Z").path
+        'Z <- C -> Y'
+    """
     return judge(Question(parse(graph), treatment, outcome), instruments, given)
 
 
 def judge(question: Question, instruments: Names, given: Names) -> Check:
+    """`check`, for a graph that is already parsed."""
     instruments, given = known_nodes(question.dag, instruments), known_nodes(question.dag, given)
     if not instruments:
         raise InputError("Name at least one instrument to check.")

@@ -29,6 +29,14 @@ def find(graph: GraphLike, treatment: str | None = None, outcome: str | None = N
 
     The list is empty only if there is none. It has every node that is valid given some set of its own and
     the outcome's ancestors, and it is complete when at most 12 nodes are observed and pretreatment.
+
+    Args:
+        graph: Anything that `parse` takes.
+        treatment, outcome: Nodes. By default, those marked [exposure] and [outcome].
+
+    Example:
+        >>> find("Z -> W -> Y; W <-> Y; Z <- C -> Y", "W", "Y")
+        [Instrument(name='Z', given=('C',))]
     """
     question = Question(parse(graph), treatment, outcome)
     separation = Separation(question)
@@ -89,6 +97,7 @@ def why_none(question: Question, given: tuple[str, ...] | None = None) -> str:
 
 
 def describe(question: Question, found: list[Instrument]) -> str:
+    """What `find` found, or why it found nothing, as the command prints it."""
     effect = f"the effect of {written(question.treatment)} on {written(question.outcome)}"
     if not found:
         return (

@@ -19,6 +19,10 @@ def parse(graph: GraphLike, latent: Names = ()) -> nx.DiGraph:
 
     `graph` is a DiGraph, (cause, effect) pairs, an edge list or dagitty's text, or the path of a file
     that holds either text. `latent` adds to the nodes that the graph itself marks as latent.
+
+    Example:
+        >>> list(parse("U -> {W Y}; W -> Y", latent="U").edges)
+        [('U', 'W'), ('U', 'Y'), ('W', 'Y')]
     """
     if isinstance(graph, str) and any(sign in graph for sign in ("\n", "->", "<-", "{")):
         dag = read_text(graph)
@@ -36,6 +40,7 @@ def parse(graph: GraphLike, latent: Names = ()) -> nx.DiGraph:
 
 
 def marked(dag: nx.DiGraph, mark: str) -> list[str]:
+    """The nodes that carry a mark, such as "latent"."""
     return [node for node, value in dag.nodes(data=mark) if value]
 
 

@@ -28,6 +28,10 @@ def roles(
 
     Nodes that are not columns count as unobserved. What the caller names is checked and kept; the
     rest is chosen. Raises InputError, with the reason, when no choice is valid.
+
+    Example:
+        >>> roles("Z -> W -> Y; W <-> Y; Z <- C -> Y", "W", "Y", ["Z", "C", "W", "Y"])
+        (['Z'], ['C'])
     """
     dag, columns = parse(graph), [str(column) for column in columns]
     _refuse_near_misses(dag, columns)

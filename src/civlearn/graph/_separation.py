@@ -12,6 +12,8 @@ from civlearn.graph._question import Question
 
 
 class Separation:
+    """Questions of d-separation on one graph, with sets of nodes held as the bits of integers."""
+
     def __init__(self, question: Question) -> None:
         cut = question.cut
         self._nodes = list(cut)
@@ -25,9 +27,11 @@ class Separation:
         self._usable = self.bits(question.usable)
 
     def bits(self, nodes: Iterable[str]) -> int:
+        """A set of nodes as an integer."""
         return sum(1 << self._index[node] for node in nodes)
 
     def names(self, bits: int) -> tuple[str, ...]:
+        """The nodes that an integer stands for."""
         return tuple(self._nodes[at] for at in _members(bits))
 
     def instruments(self, given: int) -> int:
@@ -36,6 +40,7 @@ class Separation:
         return relevant and relevant & ~self._reach(self._outcome, given, given)
 
     def are_valid(self, instruments: int, given: int) -> bool:
+        """Whether the instruments are jointly valid given the conditioning set."""
         return not instruments & ~self.instruments(given)
 
     def nearest_separator(self, instruments: int) -> int:

@@ -44,10 +44,12 @@ def written(name: str) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
+    """Names as graph text, with commas between."""
     return ", ".join(map(written, names)) or "nothing"
 
 
 def read_text(text: str) -> nx.DiGraph:
+    """The graph that a text describes, not yet checked for cycles."""
     tokens = list(_tokens(text.removeprefix("\ufeff")))
     if any(token.kind in ("arrow", "{", "[") for token in tokens):
         return _Statements(tokens).read()

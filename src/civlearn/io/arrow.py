@@ -30,7 +30,7 @@ def _categories(column: pa.ChunkedArray, ordered: bool) -> pd.Series:
     signed = pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered)
     series = column.cast(signed).to_pandas()
     listed = [chunk.dictionary.to_pylist() for chunk in column.chunks] if ordered else []
-    order = max(listed, key=len, default=[])
+    order: list[object] = max(listed, key=len, default=[])
     if listed and all(
         part == order or part == [level for level in order if level in part] for part in listed
     ):

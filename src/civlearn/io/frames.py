@@ -64,7 +64,8 @@ def _to_pandas(data: Any) -> pd.DataFrame:
         table = table.collect()
     if not isinstance(table, narwhals.DataFrame):
         return pd.DataFrame(data)
-    columns = table.to_arrow()
+    too_wide = [name for name, kind in table.schema.items() if kind in (narwhals.Int128, narwhals.UInt128)]
+    columns = table.with_columns(table[name].cast(narwhals.String) for name in too_wide).to_arrow()
     return pd.DataFrame(dict(zip(table.columns, map(to_series, columns.columns), strict=True)), copy=False)
 
 

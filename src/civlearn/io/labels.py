@@ -48,7 +48,7 @@ def interpret(
         For each column, how many cells each label such as "Refused" made missing.
     """
     numbers = set(pd.to_numeric(pd.Series(sorted(missing), dtype=object), errors="coerce").dropna())
-    unanswered = {}
+    unanswered: dict[str, Counter[str]] = {}
     for name, column in frame.items():
         is_category = isinstance(column.dtype, pd.CategoricalDtype)
         # An ordered category would score "Don't know" as a step of its scale.
@@ -64,7 +64,7 @@ def interpret(
             counts = _unanswered(column, texts)
             blank |= counts.keys()
             for code, count in counts.items():
-                unanswered.setdefault(name, Counter[str]())[texts[code]] += count
+                unanswered.setdefault(name, Counter())[texts[code]] += count
         if is_category:
             column = column.cat.set_categories([level for level in texts if level not in blank])
         elif column.dtype.kind != "b" and (blanked := column.isin(blank)).any():
