@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Floats, Ints
+from civlearn.design.fixed_effects import compact
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
 from civlearn.io.values import Values, parse
@@ -36,6 +37,13 @@ def read_weights(column: pd.Series) -> Floats:
 def read_groups(column: pd.Series) -> Ints:
     """Each row's group, or -1 where it is missing. Numbers are not spelled out, which is slow."""
     if column.dtype.kind in "iuf":
+        numbers = column.to_numpy()
+        if (
+            numbers.dtype.kind == "i"
+            and len(numbers)
+            and 0 <= numbers.min() <= numbers.max() < 2 * len(numbers)
+        ):
+            return compact(numbers)
         return np.asarray(pd.factorize(column)[0])
     return level_codes(parse(column, as_category=True))
 

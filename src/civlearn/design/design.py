@@ -7,10 +7,12 @@ of rows, passed to `total`, `gram` and the like, so the same estimator serves bo
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
+from civlearn.design.indicators import Indicators
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows, correction, fold_of
 from civlearn.design.targets import Target
@@ -132,12 +134,28 @@ class Design(ABC):
         )
 
 
+class _Instruments:
+    """A whole table's may be `Indicators`. A block's or a subset's are made dense when first read."""
+
+    def __get__(self, sample: "Sample | None", owner: type) -> Any:
+        if sample is None:
+            raise AttributeError  # so that the field has no default
+        stored = vars(sample)
+        if sample.position is not None and isinstance(stored["z"], Indicators):
+            stored["z"] = stored["z"][:]
+        return stored["z"]
+
+    def __set__(self, sample: "Sample", value: Floats | Indicators) -> None:
+        vars(sample)["z"] = value
+        vars(sample)["indicators"] = value if isinstance(value, Indicators) else None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sample(Design):
     """Rows in memory: a whole table, a subset of one, or a block of a sum. Features are standardised."""
 
     x: Floats  # covariates
-    z: Floats  # instruments
+    z: _Instruments = _Instruments()
     v: Floats  # endogenous columns
     w: Floats
     y: Floats
@@ -146,6 +164,11 @@ class Sample(Design):
     position: slice | Ints | None = None  # of these rows in the whole table's arrays; None for the whole
     table_rows: Ints | None = None  # of the whole table: where each row is in the analyst's frame
     groupings: dict[str, Values] = field(default_factory=dict)  # likewise: its clusters and fixed effects
+
+    @property
+    def indicators(self) -> Indicators | None:
+        """The instruments as a sparse matrix, if they are kept as one."""
+        return cast("Indicators | None", vars(self)["indicators"])
 
     @property
     def count(self) -> int:
@@ -217,7 +240,8 @@ class Sample(Design):
         return lambda block: values[np.searchsorted(places, block._places(slice(None)))]
 
     def at(self, index: slice | Ints, rows: Rows | None = None) -> "Sample":
-        arrays = {name: getattr(self, name)[index] for name in ("x", "z", "v", "w", "y", "numbers")}
+        arrays = {name: getattr(self, name)[index] for name in ("x", "v", "w", "y", "numbers")}
+        arrays["z"] = self.z[index] if self.indicators is None else self.indicators.at(index)
         position = index if self.position is None else self._places(index)
         return replace(
             self, **arrays, rows=rows or self.rows.at(index), position=position, table_rows=None, groupings={}

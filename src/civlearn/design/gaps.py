@@ -1,14 +1,16 @@
 """Rows that cannot be used, and what their loss does to the rest."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from civlearn import phrases
-from civlearn.arrays import Flags, Floats
+from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.design import MIN_ROWS
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
+from civlearn.io.values import Values
+from civlearn.options import Options
 
 ALONE = "alone in a fixed effect"
 
@@ -17,9 +19,38 @@ def missing(column: str) -> str:
     return f"missing {column!r}"
 
 
+def faults(
+    values: Mapping[str, Values], groups: Mapping[str, Ints], weights: Floats | None, roles: Roles
+) -> Iterator[tuple[str, Flags]]:
+    """Each reason, but a gap in a covariate, that a row cannot be used, with the rows that it holds for."""
+    if weights is not None:
+        yield f"with zero or missing {roles.weights!r}", ~(weights > 0)
+    yield from of(values, (roles.outcome, roles.treatment, *roles.instruments, *roles.endogenous))
+    for name, codes in groups.items():
+        yield missing(name), codes < 0
+
+
+def of(values: Mapping[str, Values], columns: Iterable[str]) -> Iterator[tuple[str, Flags]]:
+    return ((missing(name), np.isnan(values[name].numbers)) for name in columns)
+
+
+def are_kept(options: Options | None) -> bool:
+    """A gap in a covariate cannot confound a randomised treatment (Zhao and Ding, 2024)."""
+    return bool(options and options.assume == "randomised" and not options.method.linear_controls)
+
+
+def covariates_with_gaps(values: Mapping[str, Values], roles: Roles, options: Options | None) -> list[str]:
+    """Those whose gaps cost their rows, with the most first. An empty column is left out instead."""
+    if are_kept(options):
+        return []
+    counts = {name: np.count_nonzero(np.isnan(values[name].numbers)) for name in roles.covariates}
+    gapped = (name for name, count in counts.items() if 0 < count < len(values[name].numbers))
+    return sorted(gapped, key=lambda name: -counts[name])
+
+
 def drop(usable: Flags, faults: Iterable[tuple[str, Flags]]) -> dict[str, int]:
     """Clear the faulty rows from `usable`, and count each under its first fault."""
-    lost = {}
+    lost: dict[str, int] = {}
     for fault, rows in faults:
         if rows.any() and (count := int(np.count_nonzero(rows & usable))):
             lost[fault] = lost.get(fault, 0) + count

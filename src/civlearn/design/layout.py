@@ -81,14 +81,16 @@ class Layout:
                 gaps = np.flatnonzero(np.isnan(numbers))
             raw = numbers == feature.level if feature.kind == "level" else numbers
             np.subtract(np.isnan(raw) if feature.kind == "missing" else raw, feature.center, out=target)
-            target /= feature.scale
+            target *= 1 / feature.scale
             if feature.kind != "missing":
                 target[gaps] = 0.0
         return matrix
 
     def numbers(self, values: Values, column: str, index: slice | Ints = slice(None)) -> Floats:
         """A column's numbers at `index`; for a category, its positions among this layout's levels."""
-        values = replace(values, numbers=values.numbers[index])
+        values = replace(
+            values, numbers=values.numbers[index] if isinstance(index, slice) else values.numbers.take(index)
+        )
         return (
             recode(values, self.levels[column], column).numbers if column in self.levels else values.numbers
         )

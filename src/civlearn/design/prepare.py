@@ -1,16 +1,17 @@
 """From a table and its roles to checked arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Flags, Floats, Ints
-from civlearn.design import gaps, grouping, redundancy
+from civlearn.design import completeness, gaps, grouping, redundancy
 from civlearn.design.columns import Index, read_columns, read_groups, read_weights, rows_of
 from civlearn.design.design import Sample
 from civlearn.design.fixed_effects import compact, is_nested, singletons
+from civlearn.design.indicators import Indicators
 from civlearn.design.layout import MAX_LEVELS
 from civlearn.design.roles import Roles
 from civlearn.design.rows import Rows, draw_subset
@@ -36,7 +37,9 @@ def prepare(
     weights = None if roles.weights is None else read_weights(frame[roles.weights])
 
     usable = np.ones(len(frame), dtype=bool)
-    lost = gaps.drop(usable, faults(values, groups, weights, roles, options))
+    lost = gaps.drop(usable, gaps.faults(values, groups, weights, roles))
+    eligible, gapped = usable.copy(), gaps.covariates_with_gaps(values, roles, options)
+    lost |= gaps.drop(usable, gaps.of(values, gapped))
     gaps.account_for(lost, int(usable.sum()), roles)
     categories = _absorbed_categories(values, groups, usable, roles, options, notes)
     effects = {name: groups[name] for name in roles.absorb} | {k: v for k, v in categories.items() if len(v)}
@@ -44,9 +47,10 @@ def prepare(
     dummies = tuple(categories) if options and options.method.second_stage in ("2sls", "liml") else ()
     if strict := [codes for name, codes in effects.items() if name not in dummies]:
         alone = np.zeros_like(usable)
-        alone[_index(usable)] = singletons([codes[_index(usable)] for codes in strict])
+        kept = _index(usable)
+        alone[kept] = singletons([codes[kept] for codes in strict])
         lost |= gaps.drop(usable, [(gaps.ALONE, alone)])
-    count, kept = int(usable.sum()), _index(usable)
+    count, kept = int(np.count_nonzero(usable)), _index(usable)
     notes += gaps.account_for(lost, count, roles)
 
     treatment, w = encode_target(
@@ -55,7 +59,7 @@ def prepare(
     outcome, y = encode_target(rows_of(values[roles.outcome], kept), roles.outcome, "outcome", event)
     notes += scoring_notes(treatment, outcome)
     terms = [name for name in values if name not in (roles.treatment, roles.outcome, *categories)]
-    places = np.flatnonzero(usable)
+    places = np.arange(count) if isinstance(kept, slice) else kept
     few = np.sort(draw_subset(count, ORDERING_ROWS))
     covariates, instruments, endogenous = lay_out(
         {name: Tally.of(rows_of(values[name], kept)) for name in terms},
@@ -68,18 +72,27 @@ def prepare(
 
     clusters, order, ways = _sorted_clusters({name: groups[name][kept] for name in roles.clusters})
     index = kept if isinstance(order, slice) else places[order]
-    weights = None if weights is None else gaps.scaled_weights(weights[index], roles.weights)
+    weights = None if weights is None else weights[index]
+    if gapped and options and not options.method.linear_controls:
+        some = np.flatnonzero(eligible)[np.sort(draw_subset(int(eligible.sum()), completeness.MODELLED_ROWS))]
+        codes = [level[some] for name, level in effects.items() if name not in gapped]
+        tilts = completeness.fit_tilts({n: rows_of(v, some) for n, v in values.items()}, gapped, roles, codes)
+        weights = completeness.reweighted(weights, tilts, values, index)
+        notes += [tilt.note for tilt in tilts]
+    weights = None if weights is None else gaps.scaled_weights(weights, roles.weights)
     levels = tuple(compact(codes[index]) for codes in effects.values())
-    fixed = grouping.WithDummies(tuple(effects), levels, weights, dummies) if effects else None
+    fixed = grouping.Factors(tuple(effects), levels, weights, dummies) if effects else None
     sample = Sample(
         x=covariates.fill(values, count, index),
-        z=instruments.fill(values, count, index),
+        z=Indicators.of(instruments, values, count, index)
+        if Indicators.suit(instruments, count)
+        else instruments.fill(values, count, index),
         v=endogenous.fill(values, count, index),
         w=w[order],
         y=y[order],
         rows=Rows(count, weights, *ways, fixed),
-        numbers=np.arange(count)[order],
-        table_rows=places[order],
+        numbers=np.arange(count) if isinstance(order, slice) else order,
+        table_rows=places if isinstance(index, slice) else index,
         groupings=_groupings(frame, groups | effects, index),
         covariates=covariates,
         instruments=instruments,
@@ -93,34 +106,11 @@ def prepare(
     return replace(
         sample,
         x=_columns(sample.x, x),
-        z=_columns(sample.z, z),
+        z=_columns(sample.z, z) if sample.indicators is None else sample.indicators.keeping(z),
         covariates=covariates.keeping(x),
         instruments=instruments.keeping(z),
         notes=tuple(notes),
     )
-
-
-def faults(
-    values: Mapping[str, Values],
-    groups: Mapping[str, Ints],
-    weights: Floats | None,
-    roles: Roles,
-    options: Options | None,
-) -> Iterator[tuple[str, Flags]]:
-    """Each reason that a row cannot be used, with the rows that it holds for."""
-    if weights is not None:
-        yield f"with zero or missing {roles.weights!r}", ~(weights > 0)
-    for name in (roles.outcome, roles.treatment, *roles.instruments, *roles.endogenous):
-        yield gaps.missing(name), np.isnan(values[name].numbers)
-    for name, codes in groups.items():
-        yield gaps.missing(name), codes < 0
-    # A gap in a covariate cannot confound a randomised treatment (Zhao and Ding, 2024).
-    if options and options.assume == "randomised" and not options.method.linear_controls:
-        return
-    counts = {name: np.count_nonzero(np.isnan(values[name].numbers)) for name in roles.covariates}
-    for name in sorted(counts, key=lambda name: -counts[name]):
-        if 0 < counts[name] < len(values[name].numbers):  # an empty column is left out
-            yield gaps.missing(name), np.isnan(values[name].numbers)
 
 
 def scoring_notes(*targets: Target) -> list[str]:
@@ -171,7 +161,7 @@ def _groupings(frame: pd.DataFrame, groups: Mapping[str, Ints], index: Index) ->
     for name, codes in groups.items():
         if (top := int(codes.max())) < MAX_LEVELS:
             example = np.zeros(top + 2, dtype=np.intp)  # a row of each level
-            example[codes] = np.arange(len(codes))
+            example[codes] = np.arange(len(codes), dtype=np.int32)
             levels = parse(frame[name].iloc[example], as_category=True)
             found[name] = rows_of(levels, codes[index])
     return found

@@ -1,13 +1,15 @@
 """Columns that repeat other columns, the fixed effects, the treatment or the outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from civlearn import phrases
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design import restatement
-from civlearn.design.design import Design, Sample
+from civlearn.design.design import Design, RowFunction, Sample
+from civlearn.design.grouping import Factors
 from civlearn.design.layout import Layout
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
@@ -31,7 +33,8 @@ def needed(design: Design, roles: Roles, notes: list[str]) -> tuple[Flags, Flags
 
     # What varies freely in some rows does so in all, so most tables need no pass over the rest.
     some = design.subset(_SCREENED_ROWS)
-    covariance = _covariance(some) if 20 * len(features) <= some.count < design.count else None
+    screened = 20 * len(features) <= some.count < design.count and some.indicators is None
+    covariance = _covariance(some) if screened else None
     if covariance is None or not independent(covariance, np.arange(len(covariance)), _RESTATED).all():
         covariance = _covariance(design)
     keep = independent(covariance, order)[:z_end]
@@ -79,13 +82,33 @@ def linear_sources(covariance: Floats, target: int, among: Ints) -> Ints:
 
 def _covariance(design: Design) -> Floats:
     """Of x, z, v, w and y, within the fixed effects."""
-    varying = design.within(lambda block: np.c_[block.x, block.z, block.v, block.w, block.y])
-
-    def with_ones(block: Sample) -> Floats:
-        return np.c_[varying(block), np.ones(block.count)]
-
-    moments = design.gram(with_ones) / design.count
+    if isinstance(design, Sample) and design.indicators is not None:
+        moments = _sparse_moments(design, design.indicators.raw) / design.count
+    else:
+        moments = design.gram(_varying(design, lambda b: (b.x, b.z, b.v, b.w, b.y))) / design.count
     return moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1])
+
+
+def _varying(design: Design, columns: Callable[[Sample], tuple[Floats, ...]]) -> RowFunction:
+    """The columns less the fixed effects, and then ones."""
+    if not design.absorbed:
+        return lambda block: np.vstack([*(part.T for part in columns(block)), np.ones(block.count)]).T
+    left = design.within(lambda block: np.column_stack(columns(block)))
+    return lambda block: np.c_[left(block), np.zeros(block.count)]
+
+
+def _sparse_moments(sample: Sample, z: Any) -> Floats:
+    """The same Gram matrix by sparse products. Only one side of a product need be free of fixed effects."""
+    rows, others = sample.rows, _varying(sample, lambda b: (b.x, b.v, b.w, b.y))
+    weighted = z if rows.weights is None else z.multiply(rows.weights[:, None]).tocsr()
+    own = (weighted.T @ z).toarray()
+    if isinstance(rows.fixed_effects, Factors):
+        own -= rows.fixed_effects.explained(z)
+    crossed = sample.total(lambda block: weighted[block.position].T @ others(block))
+    moments = np.block([[own, crossed], [crossed.T, sample.gram(others)]])
+    width, given = len(own), sample.x.shape[1]
+    order = np.r_[width : width + given, :width, width + given : len(moments)]
+    return moments[np.ix_(order, order)]
 
 
 def _left_out(layout: Layout, keep: Flags, absorbed: Flags) -> list[str]:

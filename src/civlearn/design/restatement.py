@@ -4,10 +4,9 @@ import numpy as np
 
 from civlearn.arrays import Flags, Floats
 from civlearn.design.design import Design, Sample
-from civlearn.design.rows import LARGEST_SUBSET
 from civlearn.errors import InputError
 
-_FIRST_ROWS = 200
+_FIRST_ROWS, _LAST_ROWS = 200, 200_000
 
 
 def find(design: Design, some: Sample, keep: Flags) -> dict[str, list[str]]:
@@ -21,12 +20,12 @@ def find(design: Design, some: Sample, keep: Flags) -> dict[str, list[str]]:
     first = some.subset(_FIRST_ROWS)
     for position, column in enumerate(layout.columns):
         own = np.flatnonzero(layout.owner == position)
-        if not keep[own].any() or (column in named and len(own) > 1):
+        if not keep[own].any() or (column in named and (len(own) > 1 or some.indicators)):
             continue
         # An instrument may equal a yes/no treatment, when everyone complies, but never the outcome.
         roles = ["outcome"] + ["copy"] * (not design.treatment.binary) if column in named else [*found][:2]
         for role in roles:
-            stages = (lambda: first, lambda: some, lambda: design.subset(LARGEST_SUBSET))
+            stages = (lambda: first, lambda: some, lambda: design.subset(_LAST_ROWS))
             if all(_restates(rows(), own, role, final=rows is stages[-1]) for rows in stages):
                 found[role].append(column)
     return found
@@ -59,7 +58,7 @@ def refuse_copy(design: Design, columns: list[str]) -> None:
 def _restates(rows: Sample, own: np.ndarray, role: str, final: bool) -> bool:
     """Whether the column whose features are `own` and the target are monotone functions of each other."""
     width, target = rows.x.shape[1], rows.y if role == "outcome" else rows.w
-    features = rows.x[:, own] if own[0] < width else rows.z[:, own - width]
+    features = rows.x[:, own] if own[0] < width else (rows.indicators or rows.z)[:, own - width]
     kinds = [rows.all_columns.features[j].kind for j in own]
     if kinds[-1] == "missing":
         if len(own) == 1:
