@@ -1,23 +1,25 @@
 """From an analysis to the findings that the analyst holds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Floats, Interval
 from civlearn.deferred import Deferred
 from civlearn.effects.gate import column_gate, direction_gate
 from civlearn.effects.representation import Representation, represent
-from civlearn.inference.checks import Diagnostic, Overlap, measure_overlap
-from civlearn.inference.confidence import ConfidenceSet, Estimate
+from civlearn.inference.bounds import possible_range
+from civlearn.inference.checks import Diagnostic, Overlap, measure_overlap, stage_difference
+from civlearn.inference.confidence import EVERYTHING, ConfidenceSet, Estimate
 from civlearn.inference.least_squares import side_by_side
 from civlearn.inference.scores import Scores
 from civlearn.inference.second_stage import second_stage
 from civlearn.nuisance.selection import structure_rows
 from civlearn.result import SAVED_LEVELS, AnswerRow, Call, Findings, Parts
 from civlearn.section import Section
-from civlearn.strategies import registry
+from civlearn.strategies import descriptives, registry
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.bounded import sensitivity
@@ -30,9 +32,13 @@ _NO_INSTRUMENT = dict.fromkeys(
 
 
 def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
-    design, level, adjusted = analysis.design, analysis.options.level, analysis.adjusted
-    answer = registry.headline(analysis)
+    design, level = analysis.design, analysis.options.level
+    possible = possible_range(design)
+    answer = _within(registry.headline(analysis), possible)
     effects, pieces = effect_parts(analysis, answer), answer.confidence_set(level)
+    raw = Deferred(lambda: _raw(analysis))
+    if design.clusters:
+        raw.get()  # refuses now, and not when printed, a treatment that only one cluster has
     return Findings(
         estimate=float(answer.estimate),
         interval=pieces.hull,
@@ -47,18 +53,15 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
         estimand=answer.estimand,
         strategy=answer.key,
         is_adjusted=answer.is_adjusted,
-        adjusted=adjusted.average.wald(level, design.unit),
-        raw=_raw(analysis),
         instruments=answer.instruments,
         instrument_source=answer.instrument_source,
         instrument_count=len(design.instruments.features) or len(answer.instruments),
         first_stage=answer.first_stage,
         reduced_form=answer.reduced_form,
         covariance=answer.covariance
-        or (answer.fit.average.description if answer.fit else adjusted.average.errors),
+        or (answer.fit.average.description if answer.fit else analysis.adjusted.average.errors),
         explanations=answer.explanations,
         evidence=answer.curve,
-        checks=_NO_INSTRUMENT | dict(answer.checks),
         rows=design.count,
         clusters=design.units if design.clusters else None,
         absorbed=design.absorbed,
@@ -68,7 +71,12 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
         notes=design.notes,
         call=call,
         parts=Parts(
-            answers=Deferred(lambda: tuple(_row(one, level) for one in registry.answers(analysis))),
+            adjusted=Deferred(lambda: analysis.adjusted.average.wald(level, design.unit).clipped(possible)),
+            raw=raw,
+            checks=Deferred(lambda: _checks(analysis, answer)),
+            answers=Deferred(
+                lambda: tuple(_row(_within(one, possible), level) for one in registry.answers(analysis))
+            ),
             sections=Deferred(lambda: _sections(analysis, answer) + effects.holdout.get()),
             intervals=Deferred(lambda: _intervals(answer.confidence_set)),
             candidates=Deferred(lambda: analysis.audit.candidates(answer.validity)),
@@ -81,6 +89,25 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
     )
 
 
+def _within(answer: Answer, possible: Interval) -> Answer:
+    """No estimate or interval leaves the range that a bounded outcome allows."""
+    if possible == EVERYTHING:
+        return answer
+    return replace(
+        answer,
+        estimate=float(np.clip(answer.estimate, *possible)),
+        confidence_set=lambda level: answer.confidence_set(level).clipped(possible),
+        classical_set=answer.classical_set and answer.classical_set.clipped(possible),
+    )
+
+
+def _checks(analysis: Analysis, answer: Answer) -> dict[str, Diagnostic]:
+    checks = _NO_INSTRUMENT | dict(answer.checks)
+    if answer.fit is not None and "difference" not in answer.checks:
+        checks["difference"] = stage_difference(answer.fit.average, analysis.adjusted.average)
+    return checks
+
+
 def _row(answer: Answer, level: float) -> AnswerRow:
     pieces = answer.confidence_set(level)
     return AnswerRow(
@@ -90,10 +117,11 @@ def _row(answer: Answer, level: float) -> AnswerRow:
 
 def _sections(analysis: Analysis, headline: Answer) -> tuple[Section, ...]:
     found: dict[str, Section] = {}
-    for answer in {id(one): one for one in (headline, *registry.answers(analysis))}.values():
+    others = (one for one in registry.answers(analysis) if one.sections is not headline.sections)
+    for answer in (headline, *others):
         for section in answer.sections():
             found.setdefault(section.key, section)
-    return tuple(found.values())
+    return (*found.values(), descriptives.section(analysis.design))
 
 
 def _intervals(confidence_set: Callable[[float], ConfidenceSet]) -> Floats:

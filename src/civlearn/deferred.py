@@ -3,20 +3,27 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from civlearn.interrupts import interruptible
+
 T = TypeVar("T")
 
 
 class Deferred(Generic[T]):
+    _value: T
+
     def __init__(self, compute: Callable[[], T]) -> None:
         self._compute: Callable[[], T] | None = compute
 
     @classmethod
     def of(cls, value: T) -> "Deferred[T]":
-        return cls(lambda: value)
+        known = cls.__new__(cls)
+        known._compute, known._value = None, value
+        return known
 
     def get(self) -> T:
         if (compute := self._compute) is not None:
-            self._value = compute()
+            with interruptible():
+                self._value = compute()
             self._compute = None  # lets go of the rows
         return self._value
 

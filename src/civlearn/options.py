@@ -47,3 +47,4 @@ class Options:
     learner: Any = None
     network: Any = None  # NetworkSettings, if the analyst gave some
     deepiv: Any = None  # DeepIVSettings, likewise
+    modifiers: tuple[str, ...] | None = None  # the covariates that the effect may vary with; None for all

@@ -57,6 +57,9 @@ class AnswerRow:
 class Parts(EffectParts):
     """What the answer itself does not need, worked out on first use."""
 
+    adjusted: Deferred[Estimate]
+    raw: Deferred[Estimate]
+    checks: Deferred[dict[str, Diagnostic]]
     answers: Deferred[tuple[AnswerRow, ...]] = field(default_factory=lambda: Deferred.of(()))
     sections: Deferred[tuple[Section, ...]] = field(default_factory=lambda: Deferred.of(()))
     intervals: Deferred[Floats] = field(default_factory=lambda: Deferred.of(np.empty((0, 3))))  # by level
@@ -81,14 +84,12 @@ class Findings(EffectMethods):
         std_error: None where none is meaningful.
         p_value: For no effect, by the test that the interval inverts. None where there is no such test.
         level: Of every interval.
-        verdict: "identified", "weak", "not_identified" or "unchecked".
+        verdict: "identified", "weak", "contradictory", "not_identified" or "unchecked".
         reason: Why that is the verdict.
         assumption: What the estimate rests on.
         estimand: Whose effect it is.
         strategy: The row of `answers` that the estimate comes from.
         is_adjusted: Whether the estimate is the adjusted one.
-        adjusted: The estimate if nothing is hidden.
-        raw: The estimate with no adjustment at all.
         instruments: The columns, named or found, that make the instrument.
         instrument_source: The same in words.
         instrument_count: How many instruments they make, counting each level of a category.
@@ -124,8 +125,6 @@ class Findings(EffectMethods):
     estimand: str
     strategy: str
     is_adjusted: bool
-    adjusted: Estimate
-    raw: Estimate
     instruments: tuple[str, ...]
     instrument_source: str
     instrument_count: int | None = None
@@ -134,7 +133,6 @@ class Findings(EffectMethods):
     covariance: str = ""
     explanations: tuple[Explanation, ...]
     evidence: EvidenceCurve | None
-    checks: dict[str, Diagnostic]
     rows: int
     clusters: int | None
     absorbed: tuple[str, ...] = ()
@@ -150,6 +148,21 @@ class Findings(EffectMethods):
         for name in ("confidence_set", "classical_set"):
             if (pieces := getattr(self, name)) is not None:
                 object.__setattr__(self, name, ConfidenceSet(pieces))
+
+    @property
+    def adjusted(self) -> Estimate:
+        """The estimate if nothing is hidden, with its `std_error` and `interval`."""
+        return self.parts.adjusted.get()
+
+    @property
+    def raw(self) -> Estimate:
+        """The estimate with no adjustment at all."""
+        return self.parts.raw.get()
+
+    @property
+    def checks(self) -> dict[str, Diagnostic]:
+        """The `diagnostics` that concern what identifies the effect."""
+        return self.parts.checks.get()
 
     @property
     def answers(self) -> pd.DataFrame:
@@ -196,11 +209,14 @@ class Findings(EffectMethods):
     @property
     def training_loss(self) -> Floats | None:
         """The DVAE's loss over its training, or None if none was trained."""
-        encoders = self.parts.representation.get().encoders
-        return None if encoders is None else encoders.losses
+        return self.parts.representation.get().losses
 
     def interval_at(self, level: float) -> Interval:
-        """The interval at another level, such as 0.9. Between the usual levels it is interpolated."""
+        """The interval at another level, without fitting again.
+
+        Args:
+            level: Such as 0.9. Between the usual levels the ends are interpolated.
+        """
         if math.isclose(level, self.level):
             return self.interval
         levels, *ends = self.parts.intervals.get().T
@@ -213,6 +229,7 @@ class Findings(EffectMethods):
 
     @property
     def covariates(self) -> tuple[str, ...]:
+        """The columns that were adjusted for or searched, apart from those in `absorbed`."""
         return tuple(name for name in self.layout.source_columns if name in self.layout.columns)
 
     @property
@@ -227,10 +244,24 @@ class Findings(EffectMethods):
 
     @property
     def sensitivity(self) -> Sensitivity:
+        """How strong an omitted variable, or a direct effect of the instrument, would overturn the result."""
         return self.parts.sensitivity.get()
 
     def transform(self, new_data: Any) -> pd.DataFrame:
-        """The instrument S and its conditioning set {C, F} for each row."""
+        """The instrument S and its conditioning set {C, F} for each row, for any outside estimator.
+
+        Args:
+            new_data: A table with the fit's covariates, and its instruments if they were named.
+
+        Returns:
+            A frame with the columns S1, ..., C1, ... and F1, ...
+
+        Examples:
+            >>> import civlearn
+            >>> data = civlearn.simulate("plurality", 2_000).data
+            >>> list(civlearn.estimate(data, "W", "Y", instruments="X1").transform(data))
+            ['S1', 'C1', 'F1']
+        """
         representation = self.parts.representation.get()
         x, index = representation.layout.encode(new_data)
         self._warn_unless_identified("S is not known to be a valid instrument")

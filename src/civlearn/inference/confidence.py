@@ -80,6 +80,11 @@ class Estimate:
     std_error: float
     interval: Interval
 
+    def clipped(self, ends: Interval) -> "Estimate":
+        """With the estimate and the interval kept between `ends`."""
+        estimate, low, high = np.clip([self.estimate, *self.interval], *ends).tolist()
+        return Estimate(estimate, self.std_error, (low, high))
+
     def __repr__(self) -> str:
         error, ends = phrases.number(self.std_error), phrases.interval(self.interval)
         return f"{phrases.number(self.estimate)} (standard error {error}; {ends})"

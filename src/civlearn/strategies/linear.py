@@ -10,6 +10,7 @@ from civlearn.strategies.analysis import Analysis, Strategy
 from civlearn.strategies.answer import Answer
 
 _ASSUMPTION = "The named instruments are valid given linear controls: 2SLS."
+_NAMED_TERMS = 2
 _ALIKE = 0.5  # standard errors
 
 
@@ -40,7 +41,7 @@ def _why_they_differ(analysis: Analysis, own: Answer, linear: Answer) -> str:
         alike = fit.plain.scores.doubly_robust
         estimator = "counting every complier alike" if alike else "leaving each row out of its first stage"
     steps = {
-        "fitting curves and products of the covariates": on_outcome / on_treatment * unit,
+        f"also adjusting for {_terms(fit.controls)}": on_outcome / on_treatment * unit,
         estimator: fit.plain.estimate * unit,
         "averaging a varying effect over all rows alike": fit.average.estimate * unit,
         "DeepIV's response": own.estimate,
@@ -51,6 +52,16 @@ def _why_they_differ(analysis: Analysis, own: Answer, linear: Answer) -> str:
             moves.append(f"{cause} moves it to {phrases.number(value)}")
         last = value
     return f"It differs from the named estimate: {'; then '.join(moves)}."
+
+
+def _terms(controls: Controls) -> str:
+    """The basis terms by their columns, the clearest first."""
+    features, terms = controls.design.covariates.features, dict[str, None]()
+    for term in controls.sieve.terms:
+        first, *others = dict.fromkeys(features[controls.features[j]].column for j, _ in term)
+        terms[" times ".join((first, *others)) if others else f"curvature in {first}"] = None
+    more = f" and {phrases.counted(len(terms) - _NAMED_TERMS, 'more term')}" * (len(terms) > _NAMED_TERMS)
+    return ", ".join(list(terms)[:_NAMED_TERMS]) + more or "curvature in the covariates"
 
 
 STRATEGY = Strategy(answer)

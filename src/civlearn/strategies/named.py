@@ -54,6 +54,8 @@ def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
     scores = named_scores(controls)
     compliers = scores.propensity is not None and design.treatment.binary
     fit = fit_scores(scores, controls, reweight=not compliers, kind=kind)
+    if kind == "ujive" and not design.clusters:
+        fit = _on_raw_columns(fit)
     stage, names = fit.average, tuple(sorted(design.instruments.columns))
     agreement = checks.overidentification(fit.plain)
     verdict, reason, pieces = _judge(fit, names, agreement, level)
@@ -77,12 +79,16 @@ def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
         classical_set=None if scores.doubly_robust else fit.plain.classical_set(level).scaled(design.unit),
         fit=fit,
         sections=lambda: (coefficient_section(fit, kind.upper(), level),) if controls.linear else (),
-        checks={
-            "strength": checks.strength(fit.plain),
-            "overidentification": agreement,
-            "difference": checks.stage_difference(stage, analysis.adjusted.average),
-        },
+        checks={"strength": checks.strength(fit.plain), "overidentification": agreement},
     )
+
+
+def _on_raw_columns(fit: Fit) -> Fit:
+    """UJIVE's instrument is applied to the columns themselves, since residuals share each row's noise."""
+    stage = fit.plain
+    on_outcome, on_treatment = stage.design.mean(lambda b: np.c_[b.y, b.w] * stage.instrument(b)[:, None])
+    stage = replace(stage, estimate=float(on_outcome / on_treatment))
+    return replace(fit, plain=stage, average=stage)
 
 
 def _judge(

@@ -1,5 +1,7 @@
 """The answer itself."""
 
+from dataclasses import replace
+
 from civlearn import phrases
 from civlearn.deferred import Deferred
 from civlearn.inference.checks import Diagnostic, Overlap
@@ -33,8 +35,14 @@ def _findings(old: Fields) -> Fields:
         strategy, old["estimate"], old["confidence_set"], old["assumption"], old["reason"], old["std_error"]
     )
     rows = (nothing_hidden,) if strategy == "unconfounded" else (nothing_hidden, own)
-    parts = Parts(**vars(old["parts"]) | {"answers": Deferred.of(rows)})
+    later = {name: Deferred.of(old.pop(name)) for name in ("adjusted", "raw", "checks")}
+    parts = replace(old["parts"], answers=Deferred.of(rows), **later)
     return old | {"strategy": strategy, "instrument_source": instrument, "parts": parts}
+
+
+def _parts(old: Fields) -> Fields:
+    """These three were the result's own fields, and `_findings` moves them here."""
+    return old | dict.fromkeys(("adjusted", "raw", "checks"))
 
 
 RECORDS = (
@@ -42,8 +50,8 @@ RECORDS = (
         "result",
         Findings,
         "estimate interval confidence_set classical_set std_error p_value level verdict reason assumption "
-        "estimand strategy is_adjusted adjusted raw instruments instrument_source instrument_count "
-        "first_stage reduced_form covariance explanations evidence checks rows clusters absorbed treatment "
+        "estimand strategy is_adjusted instruments instrument_source instrument_count "
+        "first_stage reduced_form covariance explanations evidence rows clusters absorbed treatment "
         "outcome layout notes call parts",
         "Result",
         _findings,
@@ -51,9 +59,11 @@ RECORDS = (
     Record(
         "parts",
         Parts,
-        "answers sections intervals candidates conditional groups sensitivity representation "
+        "adjusted raw checks answers sections "
+        "intervals candidates conditional groups sensitivity representation "
         "overlap structural holdout",
         "Parts",
+        _parts,
     ),
     Record("answer", AnswerRow, "key estimate confidence_set assumption evidence std_error"),
     Record("section", Section, "key title text columns rows brief"),
