@@ -9,29 +9,50 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from civlearn import phrases
 from civlearn.arrays import Floats, Interval
 from civlearn.errors import InputError
 from civlearn.inference.confidence import critical_value, hull, single_instrument_interval
 from civlearn.options import DEFAULT_LEVEL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class OmittedVariable:
-    """Strengths are partial R-squared values: with the instrument (or treatment), and with the outcome."""
+    """What a variable that is not in the table could do to an estimate (Cinelli and Hazlett, 2020 and 2025).
+
+    Its strength is two partial R-squared values: with the instrument (or, for the adjusted estimate, the
+    treatment), and with the outcome.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling()
+        >>> result = civlearn.estimate(card.data, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> omitted = result.sensitivity.instrumented
+        >>> round(omitted.robustness_value, 4), [round(end, 3) for end in omitted.interval(0.002, 0.01)]
+        (0.0067, [0.009, 0.319])
+    """
 
     slopes: Floats  # of the outcome and the treatment on the instrument
     covariance: Floats
-    dof: float
+    dof: float  # the residuals' variance over the slope's: the spare rows, if they are independent and alike
     columns: tuple[str, ...]
     strengths: Floats  # (columns, 2): bounds on an omitted variable as strong as each observed one
     level: float = DEFAULT_LEVEL
+    test_dof: float | None = None  # for critical values; None with classical errors
+
+    @property
+    def _critical(self) -> float:
+        """Student's t. With classical errors, the omitted variable would use up one more row."""
+        if self.test_dof is not None:
+            return float(np.sqrt(critical_value(self.test_dof, self.level)))
+        return float(np.sqrt(critical_value(self.dof - 1, self.level) * self.dof / (self.dof - 1)))
 
     @property
     def robustness_value(self) -> float:
         """The least strength, with both, at which an omitted variable could bring zero into the interval."""
         with np.errstate(divide="ignore"):
             partial_f = float(np.min(np.abs(self.slopes) / np.sqrt(np.diag(self.covariance) * self.dof)))
-        needed = np.sqrt(critical_value(self.dof - 1, self.level) / (self.dof - 1))
+        needed = self._critical / np.sqrt(self.dof)
         if partial_f <= needed:
             return 0.0
         if partial_f > 1 / needed:
@@ -40,10 +61,16 @@ class OmittedVariable:
         return float((np.sqrt(gap**4 + 4 * gap**2) - gap**2) / 2)
 
     def interval(self, with_instrument: float, with_outcome: float) -> Interval:
-        """The interval that allows for an omitted variable up to this strong."""
+        """The interval that allows for an omitted variable up to this strong.
+
+        Args:
+            with_instrument: The share that it explains of what the covariates leave of the instrument, or
+                of the treatment for the adjusted estimate.
+            with_outcome: The share that it explains of what is left of the outcome.
+        """
         if not (0 <= with_instrument < 1 and 0 <= with_outcome <= 1):
             raise InputError("A partial R-squared must be at least 0 and below 1.")
-        plain = np.sqrt(critical_value(self.dof - 1, self.level) * self.dof / (self.dof - 1))
+        plain = self._critical
         # A stronger tie to the outcome also shrinks the standard error, so the worst case may lie inside.
         worst = min(with_outcome, with_instrument * self.dof / (plain**2 + with_instrument * self.dof))
         widened = np.sqrt(1 - worst) * plain + np.sqrt(self.dof * worst * with_instrument)
@@ -58,10 +85,24 @@ class OmittedVariable:
             columns=["r2_instrument", "r2_outcome", "low", "high"],
         )
 
+    def __repr__(self) -> str:
+        strongest = f"; strongest benchmark {self.columns[0]}" if self.columns else ""
+        return f"OmittedVariable(robustness value {phrases.number(self.robustness_value)}{strongest})"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class DirectEffect:
-    """A direct effect is in the outcome's units, per `per`."""
+    """What a direct effect of the instrument on the outcome would do (Conley, Hansen and Rossi, 2012).
+
+    A direct effect is in the outcome's units, per `per`.
+
+    Examples:
+        >>> import civlearn
+        >>> card = civlearn.datasets.schooling()
+        >>> result = civlearn.estimate(card.data, "educ", "lwage", instruments="nearc4", method="linear")
+        >>> round(result.sensitivity.direct_effect.to_explain_away, 3)
+        0.042
+    """
 
     per: str
     slopes: Floats
@@ -90,9 +131,22 @@ class DirectEffect:
             )
         )
 
+    def __repr__(self) -> str:
+        sizes = phrases.number(self.to_overturn), phrases.number(self.to_explain_away)
+        return f"DirectEffect({sizes[0]} to overturn, {sizes[1]} to explain away; per {self.per})"
+
 
 @dataclass(frozen=True)
 class Sensitivity:
+    """How badly an assumption would have to fail to bring zero into the interval.
+
+    Attributes:
+        adjusted: Of the adjusted estimate, to an omitted variable.
+        instrumented: Of the instrumented estimate, likewise. None if the answer has no instrument's column.
+        direct_effect: Of the instrumented estimate, to a direct effect of the instrument. None likewise.
+        note: What these figures leave out, if anything.
+    """
+
     adjusted: OmittedVariable
     instrumented: OmittedVariable | None
     direct_effect: DirectEffect | None

@@ -1,110 +1,129 @@
 """What is hidden is of limited strength: the sensitivity of the adjusted and instrumented estimates."""
 
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
 import numpy as np
 
-from civlearn.arrays import Floats
-from civlearn.inference.confidence import critical_value
-from civlearn.inference.least_squares import partial, solve, with_intercept
-from civlearn.inference.second_stage import SecondStage
+from civlearn.design.design import RowFunction, Sample
+from civlearn.effects.average import Fit
+from civlearn.effects.balance import unadjusted
+from civlearn.effects.benchmarks import STRONGEST_WITH_SOURCE, benchmarks
+from civlearn.inference.confidence import ConfidenceSet, hull
 from civlearn.inference.sensitivity import DirectEffect, OmittedVariable, Sensitivity
-from civlearn.nuisance.controls import Controls
-from civlearn.strategies.analysis import Analysis
+from civlearn.strategies.analysis import Analysis, Strategy
 from civlearn.strategies.answer import Answer
 
-_BENCHMARKS = 8
+_LEAST_ROWS = 3.0
+
+
+def answer(analysis: Analysis) -> Answer | None:
+    """None after randomisation, or with no covariate to measure a hidden variable against."""
+    if analysis.options.assume == "randomised" or not (omitted := analysis.shared(for_adjusted)).columns:
+        return None
+    stage, unit = analysis.adjusted.average, analysis.design.unit
+
+    def widest(level: float) -> ConfidenceSet:
+        ranges = (replace(omitted, level=level).interval(*one) for one in omitted.strengths)
+        return ConfidenceSet([hull(stage.wald(level, unit).interval, *ranges)])
+
+    strongest = int(np.argmax([np.ptp(omitted.interval(*one)) for one in omitted.strengths]))
+    name, (with_treatment, with_outcome) = omitted.columns[strongest], omitted.strengths[strongest]
+    capped = " (the most allowed)" * bool(with_treatment >= STRONGEST_WITH_SOURCE)
+    return Answer(
+        key="bounded_confounding",
+        estimate=math.nan,
+        confidence_set=widest,
+        assumption=f"What is hidden is no stronger than the strongest covariate, {name}.",
+        evidence=f"A variable as strong as {name} explains {_percent(with_treatment)}{capped} of the "
+        f"treatment and {_percent(with_outcome)} of the outcome. {tipping_point(omitted)}",
+    )
+
+
+def tipping_point(omitted: OmittedVariable) -> str:
+    if not omitted.robustness_value:
+        return "The interval holds zero even if nothing is hidden."
+    return (
+        f"To bring zero into the interval, a hidden one must explain {_percent(omitted.robustness_value)} of "
+        "both (the robustness value)."
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.{0 if share >= 0.1 else 1}f}%" if share >= 1e-3 else "under 0.1%"
+
+
+def for_adjusted(analysis: Analysis) -> OmittedVariable:
+    return _omitted_variable(analysis.adjusted, None, _instruments(analysis), analysis.options.level)
 
 
 def sensitivity(analysis: Analysis, answer: Answer) -> Sensitivity:
-    sample, adjusted, level = (
-        analysis.design.in_memory("Sensitivity"),
-        analysis.adjusted,
-        analysis.options.level,
-    )
-    for_adjusted, fit = omitted_variable(adjusted.average, adjusted.controls, sample.w, level), answer.fit
+    adjusted, fit, level = analysis.shared(for_adjusted), answer.fit, analysis.options.level
     if fit is None:
-        return Sensitivity(
-            for_adjusted, None, None, "No column serves as an instrument, so only adjustment is examined."
-        )
-    instruments = sample.z if analysis.named else sample.x[:, fit.controls.excluded]
-    mix = np.linalg.lstsq(
-        instruments.T @ instruments, instruments.T @ sample.values(fit.plain.instrument), rcond=None
-    )[0]
-    source = instruments[:, 0] if instruments.shape[1] == 1 else instruments @ mix
+        note = "The answer rests on no instrument's column, so only adjustment is examined."
+        return Sensitivity(adjusted, None, None, note)
+
+    def instruments(block: Sample) -> np.ndarray:
+        return block.z[:] if analysis.named else block.x[:, fit.controls.excluded]
+
     return Sensitivity(
-        adjusted=for_adjusted,
-        instrumented=omitted_variable(fit.average, fit.controls, source, level),
-        direct_effect=direct_effect(fit.average, fit.controls, level),
+        adjusted=adjusted,
+        instrumented=_omitted_variable(
+            fit, unadjusted(fit.plain, instruments), _instruments(analysis), level
+        ),
+        direct_effect=_direct_effect(fit, level),
         note=""
         if analysis.named
         else "These figures take the found instrument as given, without the search's own doubt.",
     )
 
 
-def omitted_variable(stage: SecondStage, controls: Controls, source: Floats, level: float) -> OmittedVariable:
-    """`source` is the instrument before adjustment, or the treatment itself for the adjusted estimate."""
-    sample, rows = controls.design.in_memory("Sensitivity"), stage.design.in_memory("Sensitivity").rows
+def _instruments(analysis: Analysis) -> tuple[str, ...]:
+    """Covariates that may be instruments. Their tie to the treatment says nothing of a confounder's."""
+    return () if analysis.named else (*analysis.audit.suggested, *analysis.options.candidates)
+
+
+def _omitted_variable(
+    fit: Fit, source: RowFunction | None, passed_over: Collection[str], level: float
+) -> OmittedVariable:
+    """`source` is the instrument before adjustment; None for the adjusted estimate."""
+    stage, design = fit.average, fit.average.design
     slopes, covariance = stage.mixed()
-    dof = rows.count - len(controls.features) - 2
-    variance = stage.cautious_error**2
-    if controls.linear and rows.cluster is None and rows.weights is None:
+    rows = float(design.count - design.fitted(stage.scores.absorbed + 1))
+    usual, contrast, test_dof = stage.usual, np.array([1.0, -stage.estimate]), None
+    if fit.controls.linear and not design.clusters and design.subset(1).rows.weights is None:
         # The theory is exact for least squares with classical errors.
-        covariance = stage.form.noise / (stage.form.gram[0, 0] if stage.count == 1 else rows.count)
+        covariance = usual.noise / (usual.gram[0, 0] if stage.count == 1 else design.count)
         variance = covariance[0, 0]
-    is_adjustment = source is sample.w
-    if is_adjustment:
+    else:
+        # The bias depends on the residuals' spread, which is the standard error times the root of these rows.
+        variance, test_dof = stage.cautious_error**2, stage.dof
+        classical = contrast @ usual.noise @ contrast / usual.gram[0, 0]
+        rows = max(
+            rows * classical / max(abs(stage.single.form.at(stage.estimate)[1][0, 0]), 1e-300), _LEAST_ROWS
+        )
+    if source is None:
         slopes, covariance = np.array([stage.estimate, 1.0]), np.diag([variance, 0.0])
-    if rows.cluster is not None:
-        # The bias grows with the rows, but the critical value must be that of the clusters.
-        covariance = covariance * critical_value(stage.dof, level) / critical_value(dof, level)
-    units = np.array([sample.outcome.scale, sample.treatment.scale])
-    columns, strengths = _benchmarks(controls, source, is_adjustment)
+    units = np.array([design.outcome.scale, design.treatment.scale])
+    columns, strengths = benchmarks(fit.controls, source, passed_over)
     return OmittedVariable(
-        slopes * units, covariance * np.outer(units, units), dof, columns, strengths, level
+        slopes * units, covariance * np.outer(units, units), rows, columns, strengths, level, test_dof
     )
 
 
-def direct_effect(stage: SecondStage, controls: Controls, level: float) -> DirectEffect:
-    sample = controls.design.in_memory("Sensitivity")
+def _direct_effect(fit: Fit, level: float) -> DirectEffect:
+    stage, design = fit.average, fit.average.design
     slopes, covariance = stage.mixed()
-    units = np.array([sample.outcome.scale, sample.treatment.scale])
+    units, layout = np.array([design.outcome.scale, design.treatment.scale]), design.instruments
     per = "standard deviation of the combined instrument, given the covariates"
-    if sample.z.shape[1] == 1 and sample.instruments.continuous[0]:
-        per, units = f"unit of {sample.instruments.columns[0]}", units / sample.instruments.features[0].scale
-    elif sample.z.shape[1] == 1:
-        per = f"step of {sample.instruments.label(0)} from its lower value to its higher"
+    if len(layout.features) == 1 and layout.continuous[0]:
+        per, units = f"unit of {layout.columns[0]}", units / layout.features[0].scale
+    elif len(layout.features) == 1:
+        per = f"step of {layout.label(0)} from its lower value to its higher"
     elif stage.count == 1:
-        units = units * np.sqrt(stage.form.gram[0, 0] / stage.design.count)
+        units = units * np.sqrt(stage.form.gram[0, 0] / design.count)
     return DirectEffect(per, slopes * units, covariance * np.outer(units, units), stage.dof, level)
 
 
-def _benchmarks(controls: Controls, source: Floats, is_adjustment: bool) -> tuple[tuple[str, ...], Floats]:
-    sample, width = controls.design.in_memory("Sensitivity"), len(controls.features)
-    gram = sample.rows.gram(
-        lambda b: with_intercept(controls.x(sample.at(b)), source[b], sample.y[b], sample.w[b])
-    )
-    gram = partial(gram, np.array([0]))[1:, 1:]
-    # For an instrument, the outcome is whichever Y - effect * W the column explains best.
-    kept = width + (2 if is_adjustment else 3)
-    on_source, on_all = (solve(gram[:size, :size], np.eye(size)) for size in (width + 1, kept))
-    owner = sample.covariates.owner[controls.features]
-    names, strengths = [], []
-    for column in np.unique(owner):
-        own = np.flatnonzero(owner == column)
-        with_source = _partial_r2(on_source, own, np.array([width]))
-        with_outcome = _partial_r2(on_all, own, np.arange(width + 1, kept))
-        overlap = min(with_source**2 / (1 - with_source) ** 2, 0.999)
-        stretch = (1 + np.sqrt(overlap)) ** 2 / (1 - overlap)
-        names.append(sample.covariates.columns[column])
-        strengths.append([with_source / (1 - with_source), stretch * with_outcome / (1 - with_outcome)])
-    bounds = np.clip(np.reshape(strengths, (-1, 2)), 0, 0.999)
-    order = np.argsort(-bounds.prod(axis=1), kind="stable")[:_BENCHMARKS]
-    return tuple(names[j] for j in order), bounds[order]
-
-
-def _partial_r2(precision: Floats, first: np.ndarray, second: np.ndarray) -> float:
-    """The largest squared canonical correlation between two groups, given everything else."""
-    between = precision[np.ix_(first, second)]
-    shared = solve(
-        precision[np.ix_(second, second)], between.T @ solve(precision[np.ix_(first, first)], between)
-    )
-    return float(np.clip(np.linalg.eigvals(shared).real.max(), 0, 0.999))
+STRATEGY = Strategy(answer)

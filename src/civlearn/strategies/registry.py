@@ -1,6 +1,6 @@
 """Every strategy, and which of them is the headline."""
 
-from civlearn.strategies import adjusted, linear, named, paper
+from civlearn.strategies import adjusted, bounded, linear, named, paper
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.search import strategy as search
@@ -9,6 +9,7 @@ from civlearn.strategies.search import strategy as search
 STRATEGIES = (
     paper.STRATEGY,
     adjusted.STRATEGY,
+    bounded.STRATEGY,
     named.STRATEGY,
     linear.STRATEGY,
     search.STRATEGY,

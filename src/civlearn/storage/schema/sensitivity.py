@@ -10,7 +10,7 @@ RECORDS = (
     Record(
         "omitted_variable",
         OmittedVariable,
-        "slopes covariance dof columns strengths level",
+        "slopes covariance dof columns strengths level test_dof",
         "OmittedVariable",
     ),
     Record("direct_effect", DirectEffect, "per slopes covariance dof level", "DirectEffect"),
