@@ -11,7 +11,7 @@ from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import residual, side_by_side, with_intercept
 
 MOST_ARMS = 5
-_CROSSOVER = 0.05  # take-up without an offer, as a share of take-up with one
+_CROSSOVER = 0.05  # take-up without an offer, as a share of take-up overall
 _LEAST_ARM = 0.03  # of the rows
 _NEARLY_ALL = 0.9  # of the variance
 _BINS = 50
@@ -60,8 +60,9 @@ class TakeUp:
         offered = self._values > 0
         if not (self.has_arms and _LEAST_ARM < offered.mean() < 1 - _LEAST_ARM):
             return False
+        one_sided = self.rates[0] < _CROSSOVER * self.sample.rows.mean(self._treated)
         # A treatment that is a group times a period is one-sided in both, and neither is an instrument.
-        return self.rates[0] < _CROSSOVER * self.rates[1] and not self._is_fixed_among(offered)
+        return bool(one_sided) and not self._is_fixed_among(offered)
 
     @property
     def flags_the_untreated(self) -> bool:
