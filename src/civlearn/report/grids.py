@@ -27,7 +27,7 @@ class Grid:
 def grid(frame: pd.DataFrame, result: Findings) -> Grid:
     """The columns `low` and `high` become one interval, at the result's level."""
     paired = {"low", "high"} <= set(frame.columns)
-    columns = [(str(frame.index.name or ""), [*map(str, frame.index)])]
+    columns = [("", [*map(str, frame.index)])]
     for name, values in frame.items():
         if paired and name == "low":
             ends = zip(values, frame["high"], strict=True)
