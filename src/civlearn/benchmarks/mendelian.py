@@ -68,6 +68,7 @@ class MendelianBenchmark:
             coverage=("covered", "mean"),
             median_width=("width", "median"),
             mean_error=("error", "mean"),
+            median_error=("error", "median"),
         )
         return figures.reset_index().to_dict("records")
 
