@@ -2,10 +2,11 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from civlearn.benchmarks.speed.features import FEATURES, command
 from civlearn.benchmarks.speed.stopwatch import Stopwatch, Timing
 from civlearn.errors import InputError, unknown_name
 from civlearn.progress import progress
@@ -18,63 +19,91 @@ if TYPE_CHECKING:
 class Race:
     work: str
     ours: Timing
-    peer_name: str = ""
-    peer: Timing | None = None
+    peers: dict[str, Timing] = field(default_factory=dict)
 
-    @property
-    def speedup(self) -> float | None:
-        return (
-            self.peer.seconds / self.ours.seconds
-            if self.peer and self.peer.seconds and self.ours.seconds
-            else None
-        )
+    def speedup(self, peer: Timing) -> float | None:
+        return peer.seconds / self.ours.seconds if peer.seconds and self.ours.seconds else None
+
+
+_ORTHOIV = {
+    "OrthoIV, defaults": "orthoiv auto",
+    "OrthoIV, LightGBM": "orthoiv lightgbm",
+    "OrthoIV, linear learners": "orthoiv linear",
+}
+_PYFIXEST = {
+    "pyfixest, defaults": "pyfixest defaults",
+    "pyfixest, lean": "pyfixest lean",
+    "pyfixest, lean, LSMR": "pyfixest lsmr",
+}
+# The work, its table, our program, and each peer's.
+_PEERS = (
+    ("nothing named, 14,000 rows", "heterogeneous-14000.csv", "default", _ORTHOIV),
+    (
+        "a named instrument, 401(k)",
+        "pension.csv",
+        "named",
+        {"DoubleML, LightGBM": "doubleml lightgbm", "DoubleML, linear learners": "doubleml linear"},
+    ),
+    (
+        "conditional effects, 401(k)",
+        "pension.csv",
+        "conditional",
+        {"LinearDRIV, defaults": "lineardriv auto", "LinearDRIV, linear learners": "lineardriv linear"},
+    ),
+    (
+        "named instruments, a million rows (the fit)",
+        "heterogeneous-1000000.parquet",
+        "named_fit auto",
+        {"OrthoIV, linear learners": "orthoiv_fit linear", "OrthoIV, LightGBM": "orthoiv_fit lightgbm"},
+    ),
+    (
+        "2SLS, a million rows (the fit)",
+        "plurality-1000000.parquet",
+        "named_fit linear",
+        {"linearmodels": "linearmodels", "pyfixest, lean": "pyfixest lean"},
+    ),
+    ("2SLS, 200,000 rows, 900 + 50 effects (the fit)", "panel-200000-900-50.parquet", "panel", _PYFIXEST),
+    ("2SLS, a million rows, 100,000 + 900 (the fit)", "panel-1000000-100000-900.parquet", "panel", _PYFIXEST),
+    (
+        "2SLS, workers and firms, few movers (the fit)",
+        "movers-500000-100000-5000.parquet",
+        "panel",
+        _PYFIXEST,
+    ),
+)
 
 
 def _peers(watch: Stopwatch) -> Iterator[Race]:
-    table, rival = "heterogeneous-14000.csv", "OrthoIV, told the instruments"
-    orthoiv = watch.time("orthoiv", table, once=True)
-    yield Race(
-        "nothing named, 14,000 rows, very first run", watch.time("default", table, cold=True), rival, orthoiv
-    )
-    watch.time("default", table, once=True)
-    yield Race("the same, later runs", watch.time("default", table), rival, orthoiv)
-    paper = watch.time("paper", "paper-14000.csv", cold=True, once=True)
-    yield Race("the paper's recipe, 14,000 rows, very first run", paper, "the same OrthoIV run", orthoiv)
-    for work, ours, name, theirs, table in (
-        ("named instrument, 401(k)", "named", "DoubleML IIVM, LightGBM", "doubleml", "pension.csv"),
-        (
-            "conditional effects and intervals, 401(k)",
-            "conditional",
-            "LinearDRIV",
-            "lineardriv",
-            "pension.csv",
-        ),
-        (
-            "2SLS, a million rows, the fit alone",
-            "linear",
-            "linearmodels",
-            "linearmodels",
-            "plurality-1000000.parquet",
-        ),
-    ):
+    for work, table, ours, peers in _PEERS:
         yield Race(
-            work, watch.time(ours, table), name, watch.time(theirs, table, once=theirs == "lineardriv")
+            work, watch.time(ours, table), {name: watch.time(theirs, table) for name, theirs in peers.items()}
         )
-    pandas = watch.time_python(["-c", "import pandas"])
-    yield Race("import civlearn", watch.time_python(["-c", "import civlearn"]), "import pandas", pandas)
-    yield Race("civlearn --help", watch.time_python(["-m", "civlearn", "--help"]), "import pandas", pandas)
+    if census := watch.real("ak91.csv.gz"):
+        rivals = {name: watch.time(f"liml {name}", census) for name in ("ivmodels", "linearmodels")}
+        yield Race("LIML, 329,509 rows, 180 instruments (the fit)", watch.time("census", census), rivals)
 
 
 def _scale(watch: Stopwatch) -> Iterator[Race]:
+    yield Race("import civlearn", watch.time_python(["-c", "import civlearn"]))
+    yield Race("civlearn --help", watch.time_python(["-m", "civlearn", "--help"]))
     sizes = [("heterogeneous", 10**power, 20) for power in (4, 5, 6, 7)] + [("wide", 14_000, 500)]
     for scenario, rows, columns in sizes:
         table = f"{scenario}-{rows}-{columns}.parquet"
-        yield Race(
-            f"nothing named, {rows:,} rows by {columns}", watch.time("default", table, once=rows > 10**6)
-        )
-    if watch.data is not None and (census := watch.data.resolve() / "ak91.csv.gz").exists():
-        yield Race("census, 329,509 rows, nothing named", watch.time("census", str(census)))
-        yield Race("census, quarter of birth named", watch.time("census_named", str(census)))
+        yield Race(f"nothing named, {rows:,} rows by {columns}", watch.time("default", table))
+    yield Race(
+        "nothing named, 300,000 rows, a 1,000-level category",
+        watch.time("default", "sites-300000-1000.parquet"),
+    )
+    yield Race("refusing 2,500 columns", watch.time("refusal", "heterogeneous-5000-2500.csv"))
+
+
+def _features(watch: Stopwatch) -> Iterator[Race]:
+    for name, options in FEATURES.items():
+        for rows in (10_000, 1_000_000):
+            table = f"features-{rows}.parquet"
+            in_python = watch.time(f"feature {name}", table)
+            words = ["-m", "civlearn", "estimate", str(watch.scratch / table), *command(options)]
+            yield Race(f"{name}, {rows:,} rows", in_python, {"the command": watch.time_python(words)})
 
 
 def _rest(watch: Stopwatch) -> Iterator[Race]:
@@ -84,7 +113,7 @@ def _rest(watch: Stopwatch) -> Iterator[Race]:
                 f"read {suffix}, {rows:,} rows", watch.time("read", f"heterogeneous-{rows}-20.{suffix}")
             )
     for rows in (10_000, 1_000_000):
-        timing = watch.time("after_the_fit", f"heterogeneous-{rows}-20.parquet", once=True)
+        timing = watch.time("after_the_fit", f"heterogeneous-{rows}-20.parquet")
         if timing.seconds is None:
             yield Race(f"after the fit, {rows:,} rows", timing)
         for use, seconds in timing.parts.items():
@@ -95,6 +124,10 @@ def _rest(watch: Stopwatch) -> Iterator[Race]:
 PARTS: dict[str, tuple[str, Callable[[Stopwatch], Iterator[Race]]]] = {
     "peers": ("Beside the peers (the simulated effect is 2, but 1 for 2SLS)", _peers),
     "scale": ("Scale (the simulated effect is 2)", _scale),
+    "features": (
+        "Each feature with its summary: the call alone, and the whole command (the effect is 1)",
+        _features,
+    ),
     "rest": ("Reading 22 columns, and using a result", _rest),
 }
 
@@ -105,7 +138,11 @@ class SpeedBenchmark:
 
     def records(self) -> list[dict[str, Any]]:
         return [
-            {"part": part, **asdict(race), "speedup": race.speedup}
+            {
+                "part": part,
+                **asdict(race),
+                "speedup": {name: race.speedup(one) for name, one in race.peers.items()},
+            }
             for part, races in self.races.items()
             for race in races
         ]
@@ -114,22 +151,32 @@ class SpeedBenchmark:
         # Imported only now: a child process's peak memory starts from its parent's.
         from civlearn.comparison.tables import Table, number, span
 
-        def cells(timing: Timing, with_answer: bool) -> list[str]:
+        def cells(timing: Timing) -> list[str]:
             ends = timing.interval
             answer = number(timing.estimate) + (f" ({span((ends[0], ends[1]))})" if ends else "")
-            return [number(timing.seconds) or "failed", number(timing.megabytes), *[answer] * with_answer]
+            return [number(timing.seconds) or "failed", number(timing.megabytes), answer]
 
         tables = []
         for part, races in self.races.items():
-            answers = part != "rest"
-            header = ["work", "seconds", "peak MB", *["estimate"] * answers]
-            rows = [[race.work, *cells(race.ours, answers)] for race in races]
-            if part == "peers":
-                header += ["peer", *header[1:], "times faster"]
-                for row, race in zip(rows, races, strict=True):
-                    row += [race.peer_name, *cells(race.peer or Timing(), answers), number(race.speedup)]
+            header, rows = (
+                ["work", "seconds", "peak MB", "estimate"],
+                [[race.work, *cells(race.ours)] for race in races],
+            )
+            if part == "features":
+                header.append("the command")
+                rows = [[*row, cells(*race.peers.values())[0]] for row, race in zip(rows, races, strict=True)]
+            elif part == "peers":
+                header, rows = ["work", "program", *header[1:], "times slower"], []
+                for race in races:
+                    rows.append([race.work, "civlearn", *cells(race.ours), ""])
+                    rows += [
+                        ["", name, *cells(one), number(race.speedup(one))] for name, one in race.peers.items()
+                    ]
             failures = [
-                f"{race.work}: {t.note}" for race in races for t in (race.ours, race.peer) if t and t.note
+                f"{race.work}: {t.note}"
+                for race in races
+                for t in (race.ours, *race.peers.values())
+                if t.note
             ]
             tables.append(Table(PARTS[part][0], header, rows, failures))
         return tables

@@ -1,15 +1,14 @@
 """Runs pieces of work in fresh processes, one at a time."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 _WORK = ("-m", "civlearn.benchmarks.speed.work")
+_LONG_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -28,27 +27,29 @@ class Stopwatch:
     data: Path | None  # a folder of real studies
     repeats: int
 
-    def time(self, work: str, table: str, *, cold: bool = False, once: bool = False) -> Timing:
-        """The median run. `cold` gives every run an empty cache of compiled programs."""
+    def real(self, name: str) -> str | None:
+        """The whole path of a real study's file, if it is there."""
+        return str(path) if self.data and (path := self.data.resolve() / name).exists() else None
+
+    def time(self, work: str, table: str) -> Timing:
+        """`work` is a program's name, and perhaps its one argument after a space."""
         path = self.scratch / table  # a table given by its whole path is used as it is
         if table and not path.exists():
-            written = self._run([*_WORK, "write", str(path), str(self.data or "")], cold=False)
+            written = self._run([*_WORK, str(path), "write", str(self.data or "")])
             if written.seconds is None:
                 return written
-        return self.time_python([*_WORK, work, str(path)], cold=cold, once=once)
+        return self.time_python([*_WORK, str(path), *work.split(" ", 1)])
 
-    def time_python(self, arguments: list[str], *, cold: bool = False, once: bool = False) -> Timing:
-        runs = [self._run(arguments, cold) for _ in range(1 if once else self.repeats)]
+    def time_python(self, arguments: list[str]) -> Timing:
+        """The median run; or the only one, if it is long."""
+        runs = [self._run(arguments)]
+        if (runs[0].seconds or _LONG_SECONDS) < _LONG_SECONDS:
+            runs += [self._run(arguments) for _ in range(self.repeats - 1)]
         return sorted(runs, key=lambda run: run.seconds or float("inf"))[len(runs) // 2]
 
-    def _run(self, arguments: list[str], cold: bool) -> Timing:
-        environment = dict(os.environ)
-        if cold:
-            environment["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp(dir=self.scratch)
+    def _run(self, arguments: list[str]) -> Timing:
         start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, *arguments], capture_output=True, text=True, env=environment, check=False
-        )
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
         seconds = time.perf_counter() - start
         if done.returncode:
             return Timing(note=(done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1])

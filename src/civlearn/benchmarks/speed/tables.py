@@ -1,5 +1,7 @@
 """The tables that the speed benchmark reads. Each has the treatment W and the outcome Y."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +29,62 @@ def pension(folder: Path | None) -> pd.DataFrame:
     return data.assign(Y=1_000 * data["Y"])
 
 
+def panel(rows: int, first_levels: int, second_levels: int, movers: float | None = None) -> pd.DataFrame:
+    """Two factors that drive everything, and ten controls. With `movers`, the second is a worker's firm."""
+    rng = np.random.default_rng(1000)
+    first, second = rng.integers(0, first_levels, rows), rng.integers(0, second_levels, rows)
+    if movers is not None:
+        # A mover goes to a firm nearby, so that distant firms are linked only through long chains.
+        moves = (rng.random(rows) < movers) * rng.integers(-20, 21, rows)
+        second = np.clip(first * second_levels // first_levels + moves, 0, second_levels - 1)
+    level = rng.normal(size=first_levels)[first] + rng.normal(size=second_levels)[second]
+    x, (hidden, *noise) = rng.normal(size=(rows, 10)), rng.normal(size=(4, rows))
+    z = level + noise[0]
+    w = z + level + x[:, 0] + hidden + noise[1]
+    table = pd.DataFrame(x).rename(columns=lambda j: f"X{j + 1}")
+    return table.assign(
+        first=first, second=second, Z=z, W=w, Y=w + 2 * level + x.sum(axis=1) + hidden + noise[2]
+    )
+
+
+def sites(rows: int, levels: int) -> pd.DataFrame:
+    data, rng = simulated("heterogeneous", rows), np.random.default_rng(1001)
+    site = rng.integers(0, levels, rows)
+    return data.assign(
+        site=pd.Series(site).map("site {}".format), Y=data["Y"] + rng.normal(size=levels)[site]
+    )
+
+
+def features(rows: int) -> pd.DataFrame:
+    """A column for every role. The effect of W is 1."""
+    rng = np.random.default_rng(1000)
+    x, (hidden, second, *noise) = rng.normal(size=(rows, 6)), rng.normal(size=(7, rows))
+    z, judge, firm, year = (rng.integers(0, count, rows) for count in (2, 50, rows // 50, 20))
+    push = 1.5 * z + 0.5 * second + rng.normal(0, 0.5, 50)[judge] + x[:, :3].sum(axis=1) / 2
+    w = 1 * (push + hidden + noise[0] > 0.7)
+    y = w + x[:, 1:] @ [1, -1, 0.5, 0.5, 0] + hidden + noise[1]
+    return (
+        pd.DataFrame(x)
+        .rename(columns=lambda j: f"X{j + 1}")
+        .assign(Z=z, Z2=second, judge=judge, firm=firm, year=year, W=w, Y=y, event=1 * (y > 1))
+        .assign(dose=second + hidden + noise[2], before=hidden + noise[3], after=hidden + noise[4])
+    )
+
+
+_MADE: dict[str, Callable[..., pd.DataFrame]] = {
+    "panel": panel,
+    "movers": partial(panel, movers=0.01),
+    "sites": sites,
+    "features": features,
+}
+
+
 def write(path: Path, folder: Path | None) -> None:
-    """Make the table that the file's name describes: pension.csv, or SCENARIO-ROWS-COLUMNS.FORMAT."""
+    """Make the table that the file's name describes: pension.csv, or KIND-ROWS-SIZES.FORMAT."""
     name, *sizes = path.name.split(".")[0].split("-")
-    data = pension(folder) if name == "pension" else simulated(name, *map(int, sizes))
+    data = (
+        pension(folder) if name == "pension" else _MADE.get(name, partial(simulated, name))(*map(int, sizes))
+    )
     if path.suffix == ".parquet":
         data.to_parquet(path)
     elif path.suffix == ".xlsx":

@@ -6,28 +6,13 @@ Each function imports only what it needs, because a whole process is often what 
 import json
 import resource
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import civlearn
-
-_VALID = ["X1", "X2", "X3"]  # the instruments of `heterogeneous` and `plurality`
-
-Measured = dict[str, Any]
-
-
-def _timed(work: Callable[[], Any]) -> tuple[Any, Measured]:
-    start = time.perf_counter()
-    value = work()
-    return value, {"seconds": time.perf_counter() - start}
-
-
-def _frame(path: Path) -> Any:
-    import pandas as pd
-
-    return pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+from civlearn.benchmarks.speed import peers
+from civlearn.benchmarks.speed.features import FEATURES
+from civlearn.benchmarks.speed.measuring import VALID, Measured, frame, timed, timed_fit
 
 
 def _answer(result: Any) -> Measured:
@@ -38,35 +23,16 @@ def default(path: Path) -> Measured:
     return _answer(civlearn.estimate(path, "W", "Y"))
 
 
-def paper(path: Path) -> Measured:
-    return _answer(civlearn.estimate(path, "W", "Y", method="paper"))
-
-
-def orthoiv(path: Path) -> Measured:
-    from econml.iv.dml import OrthoIV
-
-    data = _frame(path)
-    x = data.drop(columns=["W", "Y", *_VALID])
-    # OrthoIV takes one instrument for one treatment. The three act about equally, so it gets their sum.
-    model = OrthoIV(discrete_treatment=True, random_state=0)
-    model.fit(data["Y"], data["W"], Z=data[_VALID].sum(axis=1), X=x)
-    return {"estimate": float(model.ate(x)), "interval": [float(end) for end in model.ate_interval(x)]}
+def refusal(path: Path) -> Measured:
+    try:
+        default(path)
+    except civlearn.InputError:
+        return {}
+    raise SystemExit("The table was not refused.")
 
 
 def named(path: Path) -> Measured:
     return _answer(civlearn.estimate(path, "W", "Y", instruments="Z"))
-
-
-def doubleml(path: Path) -> Measured:
-    from doubleml import DoubleMLData, DoubleMLIIVM
-    from lightgbm import LGBMClassifier, LGBMRegressor
-
-    model = DoubleMLIIVM(
-        DoubleMLData(_frame(path), y_col="Y", d_cols="W", z_cols="Z"),
-        *(learner(verbose=-1) for learner in (LGBMRegressor, LGBMClassifier, LGBMClassifier)),
-        subgroups={"always_takers": False, "never_takers": True},
-    ).fit()
-    return {"estimate": float(model.coef[0]), "interval": model.confint().iloc[0].tolist()}
 
 
 def conditional(path: Path) -> Measured:
@@ -76,46 +42,37 @@ def conditional(path: Path) -> Measured:
     return {"estimate": float(result.effect(data).mean())}
 
 
-def lineardriv(path: Path) -> Measured:
-    from econml.iv.dr import LinearDRIV
-
-    data = _frame(path)
-    x = data.drop(columns=["W", "Y", "Z"])
-    model = LinearDRIV(discrete_treatment=True, discrete_instrument=True, random_state=0)
-    model.fit(data["Y"], data["W"], Z=data["Z"], X=x).effect_interval(x)
-    return {"estimate": float(model.effect(x).mean())}
+def named_fit(path: Path, method: str) -> Measured:
+    return _fit(path, treatment="W", outcome="Y", instruments=VALID, method=method)
 
 
-def linear(path: Path) -> Measured:
-    data, estimate = _frame(path), civlearn.estimate
-    result, measured = _timed(lambda: estimate(data, "W", "Y", instruments=_VALID, method="linear"))
-    return measured | _answer(result)
-
-
-def linearmodels(path: Path) -> Measured:
-    from linearmodels import IV2SLS
-
-    data = _frame(path)
-    controls = data.drop(columns=["W", "Y", *_VALID]).assign(constant=1.0)
-    result, measured = _timed(lambda: IV2SLS(data["Y"], controls, data["W"], data[_VALID]).fit(debiased=True))
-    return measured | {"estimate": float(result.params["W"]), "interval": result.conf_int().loc["W"].tolist()}
+def panel(path: Path) -> Measured:
+    roles = {"instruments": "Z", "absorb": ["first", "second"], "cluster": "first"}
+    return _fit(path, treatment="W", outcome="Y", method="linear", **roles)
 
 
 def census(path: Path) -> Measured:
-    """Angrist and Krueger's 329,509 men, with nothing named."""
-    return _answer(
-        civlearn.estimate(path, "education", "lwage", covariates=["qob", "yob", "sob"], categorical="yob")
-    )
+    """Angrist and Krueger's men: quarter of birth by year and by state."""
+    formula = "lwage ~ C(yob) + C(sob) | education ~ C(qob):C(yob) + C(qob):C(sob)"
+    return _fit(path, formula=formula, method="liml")
 
 
-def census_named(path: Path) -> Measured:
-    roles = {"covariates": ["yob", "sob"], "instruments": "qob", "categorical": "yob"}
-    return _answer(civlearn.estimate(path, "education", "lwage", **roles))  # type: ignore[arg-type]
+def _fit(path: Path, **options: Any) -> Measured:
+    return timed_fit(lambda data: _answer(civlearn.estimate(data, **options)), frame(path))
+
+
+def feature(path: Path, name: str) -> Measured:
+    def fit(data: Any) -> Measured:
+        result = civlearn.estimate(data, **FEATURES[name])
+        str(result)
+        return _answer(result if isinstance(result, civlearn.Result) else result["W"])
+
+    return timed_fit(fit, frame(path))
 
 
 def read(path: Path) -> Measured:
     reader = civlearn.read
-    return _timed(lambda: reader(path))[1]
+    return timed(lambda: reader(path))[1]
 
 
 def after_the_fit(path: Path) -> Measured:
@@ -123,15 +80,18 @@ def after_the_fit(path: Path) -> Measured:
     data, model = civlearn.read(path), path.with_suffix(".civ")
     result = civlearn.estimate(data, "W", "Y")
     uses = {
+        "summary": result.summary,
         "effect": lambda: result.effect(data),
         "effect_interval": lambda: result.effect_interval(data),
+        "effect_by": lambda: result.effect_by("X4"),
         "transform": lambda: result.transform(data),
         "sensitivity": lambda: result.sensitivity.adjusted.benchmarks,
         "report": lambda: result.report(path.with_suffix(".html")),
+        "table": lambda: civlearn.table([result, result]),
         "save": lambda: result.save(model),
         "load": lambda: civlearn.load(model),
     }
-    return {"parts": {name: _timed(use)[1]["seconds"] for name, use in uses.items()}}
+    return {"parts": {name: timed(use)[1]["seconds"] for name, use in uses.items()}}
 
 
 def graph(_path: Path) -> Measured:
@@ -143,17 +103,17 @@ def graph(_path: Path) -> Measured:
     edges += [(f"N{node}", end) for step, end in ((20, "W"), (30, "Y")) for node in range(0, 497, step)]
     dag = nx.DiGraph([*edges, ("W", "Y"), ("U", "W"), ("U", "Y")])
     dag.nodes["U"]["latent"] = True
-    return _timed(lambda: find(dag, "W", "Y"))[1]
+    return timed(lambda: find(dag, "W", "Y"))[1]
 
 
-def main(work: str, path: str, folder: str = "") -> None:
+def main(path: str, work: str, *arguments: str) -> None:
     if work == "write":
         from civlearn.benchmarks.speed.tables import write
 
-        write(Path(path), Path(folder) if folder else None)
+        write(Path(path), Path(arguments[0]) if arguments[0] else None)
         measured = {}
     else:
-        measured = globals()[work](Path(path))
+        measured = (globals().get(work) or getattr(peers, work))(Path(path), *arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps(measured | {"megabytes": peak / 1e6}))
 
