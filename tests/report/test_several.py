@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 import civlearn
+from civlearn.cli import main
 from civlearn.errors import printable
-from civlearn.report import wording
 
 
 def by_label(markdown):
@@ -32,12 +32,12 @@ def test_a_printed_table_lines_up_what_the_results_share(named, bare):
     text = civlearn.table([named, panel], "markdown")
     rows = by_label(text)
     assert rows["under top"] == ["(1)", "(2)"]
-    assert rows["w"] == [wording.number(named.estimate), wording.number(bare.estimate)]
-    assert rows["under w"][0] == f"({wording.number(named.std_error)})"
+    assert rows["w"] == [f"{named.estimate:.3f}", f"{bare.estimate:.3f}"]
+    assert rows["under w"][0] == f"({named.std_error:.3f})"
     assert rows["95% interval"] == [str(named.confidence_set), ""]
     assert rows["90% interval"] == ["", str(bare.confidence_set)]
     assert (rows["Fixed effects: firm"], rows["Clusters"]) == (["no", "yes"], ["", "1,200"])
-    assert "(2): Covariance: by firm." in text
+    assert "Covariance in (2): by firm." in text
 
 
 def test_an_unidentified_effect_has_a_number_only_under_its_assumption(named, not_identified):
@@ -71,3 +71,23 @@ def test_what_is_not_a_result_is_refused(results):
 def test_an_unknown_format_is_refused(bare):
     with pytest.raises(civlearn.InputError, match="latex, markdown, html or frame"):
         civlearn.table(bare, "word")
+
+
+def test_coefficients_stand_only_under_the_fit_that_made_them(named, weak):
+    frame = civlearn.table([named, weak], "frame", coefficients=True)
+    assert frame.loc["coefficient[x0]", "(2)"] == weak.details["coefficients"].loc["x0", "estimate"]
+    assert math.isnan(frame.loc["coefficient[x0]", "(1)"])
+    with pytest.raises(civlearn.InputError, match="method='linear'"):
+        civlearn.table(named, coefficients=True)
+
+
+def test_the_command_prints_saved_models_and_overwrites_none(bare, weak, tmp_path, capsys):
+    paths = [str(tmp_path / name) for name in "ab"]
+    bare.save(paths[0])
+    weak.save(paths[1])
+    assert main(["table", *paths, "--format", "markdown", "--titles", "A,B"]) == 0
+    assert capsys.readouterr().out == civlearn.table({"A": bare, "B": weak}, "markdown") + "\n"
+    assert main(["table", *paths, "-o", str(tmp_path / "table.tex")]) == 0
+    assert (tmp_path / "table.tex").read_text().strip() == civlearn.table([bare, weak])
+    assert main(["table", *paths, "-o", paths[1]]) == main(["table", *paths, "--titles", "A"]) == 2
+    assert civlearn.load(paths[1]).estimate == weak.estimate

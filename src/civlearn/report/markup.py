@@ -37,6 +37,10 @@ class Words(str):
     """A cell that holds no figure, so that a hyphen in it is no minus sign."""
 
 
+class Opening(str):
+    """The label of a row that opens a panel. LaTeX draws a rule above it."""
+
+
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
@@ -56,13 +60,14 @@ def latex_table(title: str, header: Cells, rows: Sequence[Cells], notes: Cells =
     """A float that needs no package. After the first column, the cells of `rows` are figures."""
     body = [[latex_text(label), *map(_latex_figures, figures)] for label, *figures in rows]
     heading, *lines = (" & ".join(cells) + r" \\" for cells in ([*map(latex_text, header)], *body))
+    lines = [r"\hline " * isinstance(row[0], Opening) + line for row, line in zip(rows, lines, strict=True)]
     width = sum(max(map(len, column)) + 2 for column in zip(header, *rows, strict=True))
     size = next((size for fits, size in _LATEX_SIZES.items() if width <= fits), r"\scriptsize")
     return "\n".join(
         [
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{latex_text(title)}}}",
+            rf"\caption{{{latex_text(title)}}}\smallskip",
             rf"\makebox[\linewidth]{{{size}",  # a table that is still too wide spreads into both margins
             rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",
             *(r"\hline", heading, r"\hline", *lines, r"\hline"),

@@ -26,7 +26,14 @@ class _Line:
     key: str | None
     label: str | None
     values: Sequence[Any]  # one for each result; None where it has none
-    show: Callable[[Any], str] = Words
+    show: Callable[..., str] = Words
+    beside: Sequence[Any] = ()  # a second argument of `show` for each result
+
+    def printed(self) -> tuple[str, ...]:
+        if self.label is None:
+            return ()
+        arguments = zip(*filter(None, (self.values, self.beside)), strict=True)
+        return self.label, *("" if given[0] is None else self.show(*given) for given in arguments)
 
 
 @overload
@@ -70,17 +77,23 @@ def table(
     if format != "frame" and format not in _WRITERS:
         raise InputError(f"`format` is {format!r}, and must be one of {', '.join(_WRITERS)} or frame.")
     titles, fits = _columns(results)
-    lines = [*_effects(fits), *_stages(fits), *(_coefficients(fits) if coefficients else ())]
-    lines = [line for line in (*lines, *_samples(fits)) if any(value is not None for value in line.values)]
+    panels = [
+        [line for line in lines if any(value is not None for value in line.values)]
+        for lines in (
+            _effects(fits),
+            _stages(fits),
+            _coefficients(fits) if coefficients else [],
+            _samples(fits),
+        )
+    ]
     if format == "frame":
-        kept = [line for line in lines if line.key is not None]
+        kept = [line for lines in panels for line in lines if line.key is not None]
         cells = [[math.nan if value is None else value for value in line.values] for line in kept]
         return pd.DataFrame(cells, index=[line.key for line in kept], columns=titles, dtype=object)
-    rows = [
-        (line.label, *("" if value is None else line.show(value) for value in line.values))
-        for line in lines
-        if line.label is not None
-    ]
+    rows: list[tuple[str, ...]] = []
+    for lines in panels:
+        for position, (label, *texts) in enumerate(filter(None, map(_Line.printed, lines))):
+            rows.append((markup.Opening(label) if rows and not position else label, *texts))
     caption = _caption(fits) if title is None else title
     return _WRITERS[format](caption, ("", *titles), rows, _notes(titles, fits))
 
@@ -122,7 +135,7 @@ def _effects(fits: list[Findings]) -> list[_Line]:
         key: row
         for fit, rows in zip(headlines, answers, strict=True)
         for key, row in rows.items()
-        if row.std_error is not None and (fit is None or key != fit.strategy)
+        if row.std_error is not None and (fit is None or row.estimate != fit.estimate)
     }
     for key, row in others.items():
         lines += _with_errors(
@@ -145,19 +158,23 @@ def _stages(fits: list[Findings]) -> list[_Line]:
 
 
 def _coefficients(fits: list[Findings]) -> list[_Line]:
-    tables = [fit.details.get("coefficients") for fit in fits]
-    if all(one is None for one in tables):
+    by_term = [*map(_own_coefficients, fits)]
+    if not any(by_term):
         raise InputError("None of these results has coefficients. A fit with method='linear' has them.")
-    by_term = [
-        {} if one is None else {row.Index: row for row in one.itertuples() if row.Index != fit.treatment.name}
-        for fit, one in zip(fits, tables, strict=True)
-    ]
     terms = dict.fromkeys(term for one in by_term for term in one)
     return [
         line
         for term in terms
         for line in _with_errors(f"coefficient[{term}]", str(term), [one.get(term) for one in by_term])
     ]
+
+
+def _own_coefficients(fit: Findings) -> dict[str, Any]:
+    """Only those of the fit itself: a result may also hold the 2SLS that it is compared with."""
+    found = fit.details.get("coefficients")
+    rows = {} if found is None else {row.Index: row for row in found.itertuples()}
+    own = rows.pop(fit.treatment.name, None)
+    return rows if own is not None and math.isclose(own.estimate, fit.estimate) else {}
 
 
 def _samples(fits: list[Findings]) -> list[_Line]:
@@ -183,9 +200,16 @@ def _with_errors(
 ) -> list[_Line]:
     estimates, errors = ([getattr(one, name, None) for one in figures] for name in ("estimate", "std_error"))
     return [
-        _Line(key, label, estimates, wording.cell),
-        _Line(error_key or f"{key}_std_error", "", errors, lambda error: f"({wording.number(error)})"),
+        _Line(key, label, estimates, _as_precise_as, errors),
+        _Line(error_key or f"{key}_std_error", "", errors, lambda error: f"({_as_precise_as(error, error)})"),
     ]
+
+
+def _as_precise_as(value: float, error: float | None) -> str:
+    """To the place of the standard error's third figure."""
+    if error is None or not 1e-6 < error < 1e9 or not abs(value) < 1e12:
+        return wording.cell(value)
+    return f"{value:z,.{max(2 - math.floor(math.log10(error)), 0)}f}"
 
 
 def _p_value(value: float) -> str:
@@ -205,15 +229,15 @@ def _caption(fits: list[Findings]) -> str:
 
 
 def _notes(titles: list[str], fits: list[Findings]) -> list[str]:
-    """What is too long for a cell. Columns that share a note are named before it, unless all do."""
+    """What is too long for a cell. Columns that share a note are named in it, unless all do."""
     notes = ["Standard errors are in parentheses."]
     for start, texts in (
-        ("Changes are", [wording.units(fit) for fit in fits]),
-        ("Covariance:", [fit.covariance for fit in fits]),
-        ("Instruments:", [fit.instrument_source if fit.instruments else "" for fit in fits]),
+        ("Changes{} are", [wording.units(fit) for fit in fits]),
+        ("Covariance{}:", [fit.covariance for fit in fits]),
+        ("Instruments{}:", [fit.instrument_source if fit.instruments else "" for fit in fits]),
     ):
         for text in filter(None, dict.fromkeys(texts)):
             sharing = [title for title, own in zip(titles, texts, strict=True) if own == text]
-            where = "" if len(sharing) == len(fits) else f"{', '.join(sharing)}: "
-            notes.append(f"{where}{start} {text}.")
+            where = "" if len(sharing) == len(fits) else f" in {', '.join(sharing)}"
+            notes.append(f"{start.format(where)} {text}.")
     return notes

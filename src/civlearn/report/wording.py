@@ -96,10 +96,10 @@ def units(result: Findings) -> str:
 
 def instrument(result: Findings) -> str:
     """Where the instrument comes from, how many there are, and how strong; empty if there is none."""
+    if result.instrument_source == "none":
+        return ""
     figures = [counted(result.instrument_count, "instrument")] if result.instrument_count else []
     figures += [f"first-stage F {strength(result)}"] if strength(result) else []
-    if not figures and result.instrument_source == "none":
-        return ""
     return "; ".join(filter(None, [result.instrument_source, ", ".join(figures)]))
 
 
