@@ -42,7 +42,8 @@ class Signs:
 def examine(implied: Implied, ties: Ties) -> list[Signs]:
     """Only the few columns that move the treatment clearly are looked at row by row."""
     signs = [Signs() for _ in implied.own]
-    worth = np.flatnonzero((implied.strength > _CLEAR) & ((ties.share > _NOTABLE) | ties.stands_out))
+    notable = (ties.share > _NOTABLE) | ties.stands_out
+    worth = np.flatnonzero((implied.strength > _CLEAR) & notable & ~ties.is_grouping)
     if len(worth):
         sample = implied.design.subset(min(_EXAMINED_ROWS, _EXAMINED_CELLS // len(implied.precision)))
         for j in worth[np.argsort(-ties.share[worth], kind="stable")][:_EXAMINED_COLUMNS]:
@@ -60,10 +61,10 @@ def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
         share > _NOTABLE and take_up.restates_treatment and not ties.stands_out[j]
     ):
         return Signs(follows_treatment=True)
-    if take_up.flags_the_untreated and not ties.self_selected[j]:
+    offer, lottery = take_up.is_one_sided, bool(ties.stands_out[j])
+    if offer and (take_up.leaves_no_choice or (take_up.flags_the_untreated and not ties.self_selected[j])):
         return Signs()
-    offer, lottery = take_up.is_offer, bool(ties.stands_out[j])
-    dominant = bool(share > max(_STRONG, 2 * ties.predicted[j], 2 * ties.others_share[j]))
+    dominant = bool(share > max(_STRONG, 3 * ties.predicted[j], 2 * ties.others_share[j]))
     experiment = (offer and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
     allowed = max(
         _WITH_EXPERIMENT * experiment,
@@ -87,7 +88,7 @@ def log_odds(implied: Implied, ties: Ties, signs: list[Signs]) -> Floats:
     # It is tied to the treatment more than to the other columns.
     apart = np.log((ties.share + _NOTABLE) / (ties.predicted + _NOTABLE)) / 2
     marks = [(one.offer is not None) + one.suggested - one.follows_treatment - one.refuted for one in signs]
-    return moves + modest + apart + _DECISIVE * np.array(marks)
+    return moves + modest + apart - ties.is_grouping + _DECISIVE * np.array(marks)
 
 
 def _log_cauchy(gap: Floats, error: Floats, scale: float) -> Floats:

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from civlearn.arrays import Flags, Floats, Ints
+from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Sample
 from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import residual, side_by_side, with_intercept
+from civlearn.strategies.audit.ties import MOST_ARMS
 
-MOST_ARMS = 5
 _CROSSOVER = 0.05  # take-up without an offer, as a share of take-up overall
 _LEAST_ARM = 0.03  # of the rows
 _NEARLY_ALL = 0.9  # of the variance
@@ -55,14 +55,11 @@ class TakeUp:
         return float(low), float(high)
 
     @cached_property
-    def is_offer(self) -> bool:
-        """Next to nobody is treated at one value, and at the others it is still a choice."""
-        offered = self._values > 0
-        if not (self.has_arms and _LEAST_ARM < offered.mean() < 1 - _LEAST_ARM):
+    def is_one_sided(self) -> bool:
+        """Whether next to nobody is treated at one value."""
+        if not (self.has_arms and _LEAST_ARM < np.mean(self._values > 0) < 1 - _LEAST_ARM):
             return False
-        one_sided = self.rates[0] < _CROSSOVER * self.sample.rows.mean(self._treated)
-        # A treatment that is a group times a period is one-sided in both, and neither is an instrument.
-        return bool(one_sided) and not self._is_fixed_among(offered)
+        return bool(self.rates[0] < _CROSSOVER * self.sample.rows.mean(self._treated))
 
     @property
     def flags_the_untreated(self) -> bool:
@@ -83,9 +80,7 @@ class TakeUp:
 
     @cached_property
     def is_code(self) -> bool:
-        """It numbers or names groups: the treatment differs between its values, but in no order."""
-        if len(self.own) > 1:
-            return not self.has_arms
+        """It numbers groups: the treatment differs between its values, but in no order."""
         w, rows = self.sample.w, self.sample.rows
         along = np.corrcoef(self._column, w)[0, 1] ** 2 if np.ptp(self._column) and np.ptp(w) else 0.0
         return not self.has_arms and along < _explained(w, _binned(self._column), rows) / 2
@@ -113,9 +108,10 @@ class TakeUp:
         errors = np.sqrt(np.abs(np.diag(rows.score_covariance(lambda block: pulls[block] - mean))))
         return bool((mean * rows.count < -_REFUTED * errors - 1e-9).any())
 
-    def _is_fixed_among(self, chosen: Flags) -> bool:
-        """Whether the other columns and the fixed effects say who of these rows is treated."""
-        index, effects = np.flatnonzero(chosen), self.sample.rows.fixed_effects
+    @property
+    def leaves_no_choice(self) -> bool:
+        """At its other values, the other columns say who is treated: as a group does after a reform."""
+        index, effects = np.flatnonzero(self._values), self.sample.rows.fixed_effects
         rows = Rows(len(index), fixed_effects=effects and effects.at(index, None))
         w = self.sample.w[index]
         features = rows.within(with_intercept(self._features[index]))

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from civlearn.arrays import Flags, Floats
+from civlearn.inference.least_squares import side_by_side
 from civlearn.strategies.audit.implied import Implied
 
+MOST_ARMS = 5  # an experiment has no more; a category with more is taken for places, periods or people
+_COMPARED_ROWS = 2_000
 _SLIGHT = 0.05  # one tie is slight beside another if it is under this share of it
 
 
@@ -20,6 +23,7 @@ class Ties:
     balanced: Flags  # the others predict it no better than they would a lottery
     stands_out: Flags  # it is balanced although most of the others are not
     self_selected: Flags  # at a given value of it, the others still predict the treatment
+    is_grouping: Flags  # a category of many levels, or one dummy of such a set
     follows_treatment: Flags  # its ties are those of a consequence of the treatment
     # From the adjusted estimate to its own, in units of sd(outcome noise) / sd(treatment noise).
     gap: Floats  # larger for a category whose levels disagree
@@ -70,7 +74,22 @@ def measure_ties(implied: Implied) -> Ties:
         balanced=balanced,
         stands_out=balanced & (np.count_nonzero(~balanced) > max(len(balanced) / 2, 2)),
         self_selected=given_column > tolerance,
+        is_grouping=(implied.terms >= MOST_ARMS) | _in_a_set_of_dummies(implied),
         follows_treatment=(screened | collider) & (np.minimum(predicted, given_column) > tolerance),
         gap=np.copysign(np.sqrt(gap**2 + implied.disagreement), gap) / unit,
         gap_error=np.sqrt(np.maximum(implied.covariance @ contrast @ contrast, 1e-300)) / unit,
     )
+
+
+def _in_a_set_of_dummies(implied: Implied) -> Flags:
+    """Whether a column's rarer value never meets that of several others, though by chance it would."""
+    features = implied.design.all_columns.features
+    flags = np.array([features[own[0]].kind != "number" and len(own) == 1 for own in implied.own], dtype=bool)
+    if flags.sum() < MOST_ARMS:
+        return np.zeros_like(flags)
+    sample = implied.design.subset(_COMPARED_ROWS)
+    high = side_by_side(sample.x, sample.z[:])[:, [implied.own[j][0] for j in np.flatnonzero(flags)]] > 0
+    rare = (high ^ (high.mean(axis=0) > 0.5)).astype(np.float32)
+    apart, counts = rare.T @ rare == 0, rare.sum(axis=0)
+    flags[flags] = (apart.sum(axis=1) >= MOST_ARMS - 1) & (apart @ counts * counts > 10 * sample.count)
+    return flags

@@ -25,6 +25,7 @@ def in_brief(signs: Signs, ties: Ties, strength: float, j: int) -> str:
         "implies little hidden confounding": needed < _LITTLE,
         "fails the instrumental inequalities": signs.refuted,
         "probably affects the outcome itself": needed > _MUCH,
+        "may be a fixed effect": bool(ties.is_grouping[j]),
         "tied to other columns": ties.predicted[j] > ties.share[j] and not ties.balanced[j],
     }
     return "; ".join(words for words, holds in found.items() if holds) or "moves the treatment"
