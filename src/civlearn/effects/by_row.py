@@ -1,16 +1,17 @@
 """Conditional effects in the table's own units, with the whole fit's uncertainty."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Floats, Interval
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows
 from civlearn.effects.conditional import Variation
 from civlearn.effects.groups import Groups
+from civlearn.inference.confidence import EVERYTHING, Estimate, critical_value
 
 
 @dataclass(frozen=True)
@@ -19,40 +20,41 @@ class ConditionalEffects:
     variation: Variation
     unit: float
     shift: float  # moves the second stage's average to the result's estimate
-    doubt: tuple[float, float]  # below and above: what the result's interval adds to the second stage's own
-    critical: float
+    doubt: Interval = (0.0, 0.0)  # below and above: what the result's interval adds to the second stage's own
+    critical: float = 0.0
+    dof: float = math.inf
+    std_error: float = 0.0  # of the second stage's average
+    possible: Interval = EVERYTHING  # what a bounded outcome allows, in the table's units
+
+    def at_level(self, level: float, estimate: float, interval: Interval) -> "ConditionalEffects":
+        """With intervals at `level`, at which the result's own `estimate` has `interval`."""
+        critical = math.sqrt(critical_value(self.dof, level))
+        own = critical * self.std_error
+        below, above = (math.sqrt(max(((end - estimate) / self.unit) ** 2 - own**2, 0.0)) for end in interval)
+        return replace(self, doubt=(below, above), critical=critical)
 
     def effect(self, x: Floats) -> Floats:
-        return (
-            _by_block(x, lambda part: self.variation.basis.expand(part) @ self.variation.slopes + self.shift)
-            * self.unit
-        )
+        expand, slopes = self.variation.basis.expand, self.variation.slopes
+        return self.in_units(Rows(len(x)).map(lambda block: expand(x[block]) @ slopes) + self.shift)
 
     def interval(self, x: Floats) -> tuple[Floats, Floats]:
-        """Around the unshrunk fit, and stretched to hold the shrunk one."""
-
-        def ends(part: Floats) -> Floats:
-            values = self.variation.basis.expand(part)
-            free = values @ self.variation.free_slopes
-            margin = self.critical * np.sqrt(
-                np.abs(np.einsum("ij,ij->i", values @ self.variation.covariance, values))
-            )
-            point = values @ self.variation.slopes
-            low, high = self._widened(free, free - margin, free + margin)
-            return np.c_[np.minimum(low, point + self.shift), np.maximum(high, point + self.shift)]
-
-        low, high = (_by_block(x, ends) * self.unit).T
+        low, high = Rows(len(x)).map(lambda block: self._ends(self.variation.basis.expand(x[block]))).T
         return low, high
 
-    def group_table(self, groups: Groups, column: str) -> pd.DataFrame:
+    def average(self, x: Floats) -> Estimate:
+        """Over these rows, taken as given. The model is linear in its basis, so this is the mean row's."""
+        totals = sum(self.variation.basis.expand(x[block]).sum(axis=0) for block in Rows(len(x)).blocks())
+        means = np.atleast_2d(totals) / len(x)
+        estimate, ((low, high),) = float(self.effect(x).mean()), self._ends(means).tolist()
+        error = float(self._errors(means)[0]) * self.unit
+        return Estimate(estimate, error, (min(low, estimate), max(high, estimate)))
+
+    def group_table(self, groups: Groups, *names: str) -> pd.DataFrame:
         effect, low, high = groups.effects.T
         low, high = self._widened(np.nan_to_num(effect), low, high)
-        table = {
-            "effect": (effect + self.shift) * self.unit,
-            "low": low * self.unit,
-            "high": high * self.unit,
-        }
-        return pd.DataFrame({**table, "rows": groups.rows}, index=pd.Index(groups.labels, name=column))
+        figures = self.in_units(np.c_[effect + self.shift, low, high])
+        table = pd.DataFrame(figures, columns=["effect", "low", "high"], index=pd.Index(list(groups.labels)))
+        return table.assign(rows=groups.rows).rename_axis(list(names))
 
     def drivers(self) -> pd.DataFrame:
         features = [self.layout.features[j] for j in self.variation.basis.features]
@@ -69,11 +71,20 @@ class ConditionalEffects:
         )
         return table.iloc[np.argsort(-np.abs(slope) / (error + 1e-300), kind="stable")]
 
+    def in_units(self, effects: Floats) -> Floats:
+        return np.clip(effects * self.unit, *self.possible)
+
+    def _errors(self, values: Floats) -> Floats:
+        return np.sqrt(np.abs(np.einsum("ij,ij->i", values @ self.variation.covariance, values)))
+
+    def _ends(self, values: Floats) -> Floats:
+        """Around the unshrunk fit, and stretched to hold the shrunk one."""
+        free, margin = values @ self.variation.free_slopes, self.critical * self._errors(values)
+        point = values @ self.variation.slopes + self.shift
+        low, high = self._widened(free, free - margin, free + margin)
+        return self.in_units(np.c_[np.minimum(low, point), np.maximum(high, point)])
+
     def _widened(self, centre: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         below, above = self.doubt
         moved = centre + self.shift
         return moved - np.hypot(centre - low, below), moved + np.hypot(high - centre, above)
-
-
-def _by_block(x: Floats, function: Callable[[Floats], Floats]) -> Floats:
-    return Rows(len(x)).map(lambda block: function(x[block]))

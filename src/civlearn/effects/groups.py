@@ -1,91 +1,131 @@
-"""The effect within groups of one covariate, with no model of how it varies."""
+"""The effect within groups of rows, with no model of how it varies."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from civlearn.arrays import Floats, Ints
+from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.design import MIN_CLUSTERS, Sample
-from civlearn.design.layout import Layout
+from civlearn.effects.grouping import Grouping
 from civlearn.inference.confidence import EVERYTHING, critical_value, single_instrument_interval
+from civlearn.inference.least_squares import side_by_side
 from civlearn.inference.second_stage import SecondStage
 
-_LEAST_ROWS = 20
-_MOST_VALUES = 8  # a number with more distinct values is cut at its quartiles
+LEAST_ROWS = 20
+_MOST_CELLS = 1_000_000  # groups times clusters; past it clusters are merged, which keeps them independent
+_LEAST_SPREAD = 2.0  # the sum of squares of a yes/no treatment with about three rows in its smaller arm
 
 
 @dataclass(frozen=True)
 class Groups:
-    labels: tuple[str, ...]
+    labels: tuple[Any, ...]
     rows: Ints
     effects: Floats  # (groups, 3): the effect and the ends of its interval
 
 
-def group_effects(stage: SecondStage, sample: Sample, column: str, level: float) -> Groups:
-    labels, group = _groups(sample.x, sample.covariates, column)
-    rows, columns = sample.rows, stage.scores.columns
-    products = rows.weigh(sample.values(lambda b: columns(b)[:, -2:] * stage.instrument(b)[:, None]))
-    counts = np.bincount(group, minlength=len(labels))
-    cell, cell_group = np.arange(rows.count), group
-    if rows.cluster is not None:
-        found, cell = np.unique(rows.cluster * len(labels) + group, return_inverse=True)
-        products, cell_group = (
-            np.array([np.bincount(cell, part) for part in products.T]).T,
-            found % len(labels),
-        )
+def group_effects(stage: SecondStage, groupings: Sequence[Grouping], level: float) -> list[Groups]:
+    """In each group sum(z y) / sum(z w), with its Anderson-Rubin interval. It takes two passes in all."""
+    if not groupings:
+        return []
+    tally = _Tally(stage, groupings)
+    counts, means, comparable = tally.means()
+    if stage.scores.doubly_robust:
+        means = np.zeros_like(means)  # these scores are contrasts already
+    sums, by_way = tally.products(means)
 
-    effects = np.tile([np.nan, *EVERYTHING], (len(labels), 1))
-    order = np.argsort(cell_group, kind="stable")
-    ends = np.cumsum(np.bincount(cell_group, minlength=len(labels)))
-    for effect, count, own in zip(effects, counts, np.split(products[order], ends[:-1]), strict=True):
-        totals = own.sum(axis=0)
-        if count >= _LEAST_ROWS and totals[1]:
-            effect[0] = totals[0] / totals[1]
-            if len(own) >= MIN_CLUSTERS:
-                effect[1:] = single_instrument_interval(
-                    totals, np.cov(own.T) * len(own), critical_value(len(own) - 1, level)
-                )
-    present = counts > 0
-    return Groups(tuple(np.array(labels)[present].tolist()), counts[present], effects[present])
-
-
-def _groups(x: Floats, layout: Layout, column: str) -> tuple[list[str], Ints]:
-    own = [(feature, x[:, j]) for j, feature in enumerate(layout.features) if feature.column == column]
-    first, values = own[0]
-    if first.kind in ("number", "two_valued"):
-        raw = values * first.scale + first.center
-        known = raw if own[-1][0].kind != "missing" else raw[own[-1][1] < 0]
-        distinct = (
-            np.unique(known[:50_000]) if first.kind == "number" else np.array([known.min(), known.max()])
-        )
-        if len(distinct) <= _MOST_VALUES and np.isin(known, distinct).all():
-            cuts = (distinct[1:] + distinct[:-1]) / 2
-            labels = [_number(value, first.scale) for value in distinct]
-        else:
-            cuts = np.unique(
-                np.quantile(known[:: max(1, len(known) // 50_000)], [0.25, 0.5, 0.75], method="lower")
+    effects = np.tile([np.nan, *EVERYTHING], (len(counts), 1))
+    for group in np.flatnonzero(comparable & (counts >= LEAST_ROWS) & (sums[:, 1] != 0)):
+        totals, squares = sums[group, :2], sums[group, 2:].reshape(2, 2)
+        effects[group, 0] = totals[0] / totals[1]
+        covariance, units = _covariance(totals, squares, counts[group], [cells[group] for cells in by_way])
+        if units >= MIN_CLUSTERS:
+            effects[group, 1:] = single_instrument_interval(
+                totals, covariance, critical_value(units - 1, level)
             )
-            edges = [_number(cut, first.scale) for cut in cuts]
-            labels = [
-                f"up to {edges[0]}",
-                *(f"over {a} to {b}" for a, b in pairwise(edges)),
-            ]
-            labels.append(f"over {edges[-1]}")
-        group = np.searchsorted(cuts, raw)
-    else:
-        # Rows with no dummy set are the reference level, and any level that other columns determine.
-        levels = layout.levels.get(column, ("present",))
-        coded = {feature.level for feature, _ in own}
-        labels = [" or ".join(level for position, level in enumerate(levels) if position not in coded)]
-        group = np.zeros(len(values), dtype=int)
-    for feature, values in own:
-        if feature.kind in ("level", "missing"):
-            group[values > 0] = len(labels)
-            labels.append("missing" if feature.kind == "missing" else layout.levels[column][feature.level])
-    return labels, group
+    found = []
+    for grouping, (start, stop) in zip(groupings, pairwise(tally.starts), strict=True):
+        present = start + np.flatnonzero(counts[start:stop])
+        labels = tuple(grouping.labels[group - start] for group in present)
+        found.append(Groups(labels, counts[present], effects[present]))
+    return found
 
 
-def _number(value: float, scale: float) -> str:
-    """Short, and free of the rounding error that standardising leaves."""
-    return f"{round(float(value), 3 - int(np.floor(np.log10(scale)))) + 0.0:.12g}"
+def _covariance(totals: Floats, squares: Floats, rows: int, by_way: list[Floats]) -> tuple[Floats, int]:
+    """Of a group's two sums, and the independent draws behind it.
+
+    A group that is a single cluster is described as it is, own shock included, so its rows are the draws.
+    """
+    by_row = (squares - np.outer(totals, totals) / rows) * rows / (rows - 2)
+    ways = [cells for cells in (cells[cells.any(axis=1)] for cells in by_way) if len(cells) > 1]
+    if not ways:
+        return by_row, rows
+    covariance, *second = (np.cov(cells.T) * len(cells) for cells in ways)
+    if second:
+        sizes, axes = np.linalg.eigh(second[0] - by_row)
+        covariance = covariance + (axes * np.maximum(sizes, 0)) @ axes.T
+    return covariance, min(map(len, ways))
+
+
+class _Tally:
+    """Sums within the groups of several groupings, which are numbered one after another."""
+
+    def __init__(self, stage: SecondStage, groupings: Sequence[Grouping]) -> None:
+        self.stage, self.groupings = stage, groupings
+        self.starts = np.cumsum([0, *(len(grouping.labels) for grouping in groupings)])
+
+    def means(self) -> tuple[Ints, Floats, Flags]:
+        """Each group's rows, its mean scores, and whether its treatment and named instruments vary."""
+        design = self.stage.design
+
+        def sums(block: Sample) -> Floats:
+            # Irrational multiples keep one instrument's changes from cancelling another's.
+            named = block.z @ np.sqrt(2 + np.arange(block.z.shape[1])) if block.z.shape[1] else block.w
+            raw, ones = side_by_side(block.w, named), np.ones(block.count)
+            values = side_by_side(
+                ones, raw, raw**2, block.rows.weigh(side_by_side(ones, self._scores(block)))
+            )
+            return np.vstack([_sums(codes, values, size) for codes, size, _ in self._codes(block)])
+
+        counts, raw, squares, weights, scores = np.hsplit(design.total(sums), [1, 3, 5, 6])
+        spread = squares - raw**2 / np.maximum(counts, 1)
+        varies = (spread > 1e-9 * counts).all(axis=1)
+        if design.treatment.binary:
+            varies &= spread[:, 0] >= _LEAST_SPREAD
+        return counts[:, 0].astype(int), scores / np.maximum(weights, 1e-300), varies
+
+    def products(self, means: Floats) -> tuple[Floats, list[Floats]]:
+        """Each group's sums of (z y, z w) and of their products; and the first two within each cluster."""
+        design, groups = self.stage.design, int(self.starts[-1])
+        ways, cells = len(design.clusters), min(design.units, max(_MOST_CELLS // groups, 100))
+
+        def sums(block: Sample) -> Floats:
+            scores, parts = self._scores(block), []
+            clusters = [c % cells for c in (block.rows.cluster, block.rows.second_cluster) if c is not None]
+            for codes, size, start in self._codes(block):
+                centred = scores - means[start : start + size][codes]
+                a, b = block.rows.weigh(centred[:, 1:] * centred[:, :1]).T
+                values = side_by_side(a, b, a * a, a * b, a * b, b * b)
+                by_cluster = (_sums(codes * cells + c, values[:, :2], size * cells) for c in clusters)
+                parts.append(
+                    np.hstack([_sums(codes, values, size), *(s.reshape(size, -1) for s in by_cluster)])
+                )
+            return np.vstack(parts)
+
+        totals = design.total(sums)
+        return totals[:, :6], list(totals[:, 6:].reshape(groups, ways, cells, 2).swapaxes(0, 1))
+
+    def _scores(self, block: Sample) -> Floats:
+        return side_by_side(self.stage.instrument(block), self.stage.scores.columns(block)[:, -2:])
+
+    def _codes(self, block: Sample) -> Iterator[tuple[Ints, int, int]]:
+        for grouping, start in zip(self.groupings, self.starts, strict=False):
+            yield grouping.codes(block), len(grouping.labels), start
+
+
+def _sums(codes: Ints, values: Floats, size: int) -> Floats:
+    """A negative code is skipped."""
+    places = np.maximum(codes + 1, 0)
+    return np.array([np.bincount(places, column, size + 1)[1:] for column in values.T]).T

@@ -1,44 +1,80 @@
 """The conditional effects that go with an answer."""
 
-import math
+from dataclasses import replace
 
 import numpy as np
 
 from civlearn.deferred import Deferred
 from civlearn.effects.average import Fit
 from civlearn.effects.by_row import ConditionalEffects
-from civlearn.effects.groups import Groups, group_effects
+from civlearn.effects.conditional import fit_variation
+from civlearn.effects.fitted_rows import FittedRows
+from civlearn.effects.holdout import holdout
 from civlearn.effects.methods import EffectParts
-from civlearn.inference.confidence import critical_value
+from civlearn.inference.bounds import possible_range
+from civlearn.nuisance.controls import Controls
+from civlearn.section import Section
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 
 
 def effect_parts(analysis: Analysis, answer: Answer) -> EffectParts:
-    fit = answer.fit or analysis.adjusted
+    fit, layout, level = answer.fit or analysis.adjusted, analysis.design.covariates, analysis.options.level
+    covariates = tuple(layout.columns[j] for j in np.unique(layout.owner[fit.controls.features]))
+    rows, modifiers = FittedRows(fit.plain, covariates, level), _modifiers(analysis, fit.controls)
+    conditional = Deferred(lambda: _conditional(analysis, answer, fit, modifiers))
+
+    def check() -> tuple[Section, ...]:
+        """It says nothing of DeepIV's network, or where the average itself could be anything."""
+        if answer.structural is not None or not answer.confidence_set(level).is_bounded:
+            return ()
+        section = holdout(fit.plain, modifiers, conditional.get(), level)
+        return () if section is None else (section,)
+
     return EffectParts(
-        conditional=Deferred(lambda: _conditional(analysis, answer, fit)),
-        groups=Deferred(lambda: _groups(analysis, fit)),
+        conditional=conditional,
+        groups=Deferred(rows.saved),
         structural=answer.structural,
+        holdout=Deferred(check),
+        fitted_rows=rows,
     )
 
 
-def _conditional(analysis: Analysis, answer: Answer, fit: Fit) -> ConditionalEffects:
+def _modifiers(analysis: Analysis, controls: Controls) -> Controls:
+    """The covariates that the effect may vary with."""
+    if (allowed := analysis.options.modifiers) is None:
+        return controls
+    barred = np.array([feature.column not in allowed for feature in analysis.design.covariates.features])
+    return replace(controls, excluded=barred if controls.excluded is None else barred | controls.excluded)
+
+
+def _conditional(analysis: Analysis, answer: Answer, fit: Fit, modifiers: Controls) -> ConditionalEffects:
     """With no instrumenting column, the variation is adjustment's, moved to the result's own average."""
-    design, level, stage = analysis.design, analysis.options.level, fit.average
-    estimate = answer.estimate / design.unit
-    shift = 0.0 if answer.is_adjusted or (analysis.named and answer.fit) else estimate - stage.estimate
-    critical = math.sqrt(critical_value(stage.dof, level))
-    below, above = (
-        math.sqrt(max((end / design.unit - estimate) ** 2 - (critical * stage.std_error) ** 2, 0.0))
-        for end in answer.confidence_set(level).hull
+    design, level, stage, layout = (
+        analysis.design,
+        analysis.options.level,
+        fit.average,
+        analysis.design.covariates,
     )
-    return ConditionalEffects(
-        design.covariates, fit.variation.get(), design.unit, shift, (below, above), critical
+    if (allowed := analysis.options.modifiers) is None:
+        variation = fit.variation.get()
+    else:
+        # New rows then need only the modifiers.
+        variation, kept = fit_variation(fit.plain, modifiers), modifiers.features
+        variation = replace(variation, basis=replace(variation.basis, features=np.arange(len(kept))))
+        layout = replace(
+            layout.keeping(np.isin(np.arange(len(layout.features)), kept)),
+            source_columns=tuple(name for name in layout.source_columns if name in allowed),
+        )
+    own = answer.is_adjusted or (analysis.named and answer.fit)
+    shift = 0.0 if own else answer.estimate / design.unit - stage.estimate
+    effects = ConditionalEffects(
+        layout,
+        variation,
+        design.unit,
+        shift,
+        dof=stage.dof,
+        std_error=stage.std_error,
+        possible=possible_range(design),
     )
-
-
-def _groups(analysis: Analysis, fit: Fit) -> dict[str, Groups]:
-    sample = analysis.design.in_memory("Effects by group")
-    names = (sample.covariates.columns[j] for j in np.unique(sample.covariates.owner[fit.controls.features]))
-    return {name: group_effects(fit.plain, sample, name, analysis.options.level) for name in names}
+    return effects.at_level(level, answer.estimate, answer.confidence_set(level).hull)

@@ -12,7 +12,7 @@ RECORDS = (
     Record(
         "conditional_effects",
         ConditionalEffects,
-        "layout variation unit shift doubt critical",
+        "layout variation unit shift doubt critical dof std_error possible",
         "ConditionalEffects",
     ),
     Record(
