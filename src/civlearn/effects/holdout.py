@@ -34,7 +34,7 @@ _TEXT = (
 def holdout(
     stage: SecondStage, controls: Controls, scale: ConditionalEffects, level: float
 ) -> Section | None:
-    """None with no covariates, or too few rows or clusters. `scale` gives the units and the result's doubt."""
+    """None with no covariates, or too few rows or clusters. `scale` has the units and the added doubt."""
     design, head = stage.design, controls.head
     if not len(controls.features) or design.count < _LEAST_ROWS or design.units < _LEAST_UNITS:
         return None
