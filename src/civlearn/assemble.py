@@ -55,7 +55,7 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
         is_adjusted=answer.is_adjusted,
         instruments=answer.instruments,
         instrument_source=answer.instrument_source,
-        instrument_count=len(design.instruments.features) or len(answer.instruments),
+        instrument_count=sum(feature.column in answer.instruments for feature in design.all_columns.features),
         first_stage=answer.first_stage,
         reduced_form=answer.reduced_form,
         covariance=answer.covariance

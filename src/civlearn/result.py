@@ -234,7 +234,7 @@ class Findings(EffectMethods):
 
     @property
     def candidates(self) -> pd.DataFrame:
-        """For each column: the effect if it were the instrument, its F, and its chance of being valid."""
+        """Each column, most plausible instrument first: the effect that it implies, its F, and its signs."""
         return self.parts.candidates.get().frame()
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 
 from civlearn import phrases
 from civlearn.effects.average import Fit, coefficient_section, fit_scores, instrumented_estimand
+from civlearn.effects.balance import instrument_sections
 from civlearn.effects.response import fit_structural, targeted
 from civlearn.effects.scores import named_scores
 from civlearn.inference import checks
@@ -39,11 +40,14 @@ def answer(analysis: Analysis) -> Answer | None:
         return None
     options = analysis.options
     found = instrumented(analysis, analysis.controls(), options.method.second_stage)
+    fit, own = found.fit, found.sections
+    assert fit is not None
+    found = replace(found, sections=lambda: (*instrument_sections(fit), *own()))
     if options.method.second_stage != "deepiv":
         return found
-    sample, fit = analysis.design.in_memory("DeepIV"), found.fit
+    sample = analysis.design.in_memory("DeepIV")
     structural = fit_structural(sample, None, options.deepiv or DEEPIV, options.seed)
-    if fit is not None and fit.average.strength >= checks.WEAK_BELOW:
+    if fit.average.strength >= checks.WEAK_BELOW:
         structural = targeted(structural, fit.plain, fit.controls)
     return with_structural(replace(found, estimand=instrumented_estimand(None)), structural, sample.unit)
 

@@ -1,6 +1,6 @@
 """Every strategy, and which of them is the headline."""
 
-from civlearn.strategies import adjusted, bounded, linear, named, paper
+from civlearn.strategies import adjusted, bounded, linear, named, paper, proxies, several
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.search import strategy as search
@@ -11,7 +11,11 @@ STRATEGIES = (
     adjusted.STRATEGY,
     bounded.STRATEGY,
     named.STRATEGY,
+    several.STRATEGY,
+    proxies.STRATEGY,
     linear.STRATEGY,
+    several.LINEAR,
+    proxies.LINEAR,
     search.STRATEGY,
 )
 

@@ -18,8 +18,8 @@ def timed(work: Callable[[], Any]) -> tuple[Any, Measured]:
 
 
 def timed_fit(fit: Callable[[Any], Measured], data: Any) -> Measured:
-    """The fit alone. One on a few rows comes first, so that no library pays for its late imports."""
-    fit(data.head(5_000))
+    """The fit alone. One on a tenth comes first, so that no library pays for its late imports."""
+    fit(data.head(len(data) // 10))
     answer, measured = timed(lambda: fit(data))
     return measured | answer
 
