@@ -9,7 +9,7 @@ import pandas as pd
 from civlearn import phrases
 from civlearn.arrays import Flags
 from civlearn.errors import InputError
-from civlearn.genetics.columns import chromosomes
+from civlearn.genetics.columns import SIDES, chromosomes
 
 MOST_SNPS = 10_000
 ADVICE = (
@@ -44,17 +44,21 @@ def check_pruned(snps: pd.DataFrame) -> list[str]:
     count = len(snps)
     if count > MOST_SNPS:
         raise InputError(f"{count:,} SNPs are more than the {MOST_SNPS:,} that can be independent. {ADVICE}")
-    figures = snps[["beta.exposure", "se.exposure", "beta.outcome", "se.outcome"]]
-    repeats, sign = int(figures.abs().duplicated().sum()), "repeat another's figures exactly"
-    chance = 0.0
-    if has_positions(snps) and (near := int((~leads(snps, _NEAR_KB)).sum())) > repeats:
-        repeats, sign, chance = (
-            near,
-            f"lie within {_NEAR_KB} kb of a stronger one",
-            count * _NEAR_KB / _GENOME_KB,
-        )
+    if has_positions(snps) and snps["pos"].notna().any():
+        repeats, sign = int((~leads(snps, _NEAR_KB)).sum()), f"lie within {_NEAR_KB} kb of a stronger one"
+        chance = count * _NEAR_KB / _GENOME_KB
+    else:
+        repeats, sign, chance = _copies(snps), "repeat another's figures exactly", 0.0
     if repeats > max(1, (_TOLERATED + chance) * count):
         raise InputError(f"These SNPs are not pruned: {repeats:,} of {count:,} {sign}. {ADVICE}")
     if not repeats:
         return []
     return [f"Of {phrases.counted(count, 'SNP')}, {repeats:,} {sign}. Check that they are independent."]
+
+
+def _copies(snps: pd.DataFrame) -> int:
+    """SNPs with another's four figures, beyond those that rounding gives when the two sides are shuffled."""
+    exposure, outcome = (snps[[f"beta.{side}", f"se.{side}"]].abs().to_numpy() for side in SIDES)
+    shuffled = np.random.default_rng(0).permutation(outcome)
+    seen, by_chance = (len(np.unique(np.c_[exposure, other], axis=0)) for other in (outcome, shuffled))
+    return max(by_chance - seen, 0)

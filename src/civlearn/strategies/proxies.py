@@ -78,7 +78,7 @@ def _answer(analysis: Analysis, controls: Controls) -> Answer:
         verdict="identified",
         evidence=f"The treatment's proxies clearly predict the outcome's ({figure}).",
         estimand="Everyone's, taken to be the same for all.",
-        instrument_source=f"none: {ours} are proxies for the treatment, and {theirs} for the outcome",
+        instrument_source=f"none. Proxies for the treatment: {ours}. For the outcome: {theirs}",
         checks={"strength": Diagnostic(text, float(strengths.min()))},
         sections=lambda: (section,),
         **figures(fit, design),
