@@ -16,7 +16,7 @@ STRATEGIES = (
     linear.STRATEGY,
     several.LINEAR,
     proxies.LINEAR,
-    search.STRATEGY,
+    *search.STRATEGIES,
 )
 
 

@@ -1,31 +1,35 @@
-"""Witnesses: the separate ways in which the covariates move the treatment, each implying an effect."""
+"""Candidate instruments: the separate ways in which the covariates move the treatment.
+
+Regress Y and W on the same basis terms. A candidate with slope G on Y and g on W has the moment
+G - effect * g, which is zero at the true effect if the candidate is valid. So it implies the effect G / g.
+"""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 from scipy.special import chdtrc
 
-from civlearn.arrays import Floats, Ints
+from civlearn.arrays import Floats
 from civlearn.design.layout import Layout
 from civlearn.inference.least_squares import partial, solve
 from civlearn.inference.reduced_form import ReducedForm
+from civlearn.strategies.audit.implied import own_features
+from civlearn.strategies.search.settings import SETTINGS
 from civlearn.strategies.search.structure import Structure
-
-MAX_WITNESSES = 60
-_RELATED_BENDS = 0.1  # the correlation between columns above which their bends may have one source
-_AGREE = 3.3  # standard errors within which two related witnesses are telling one story
 
 
 @dataclass(frozen=True)
 class Candidate:
     features: tuple[int, ...]  # positions in the reduced form
     columns: frozenset[int]  # every column involved
-    whole: frozenset[int]  # the columns that are excluded altogether if this witness is valid
-    slopes: Floats  # of the outcome and the treatment, on the witness scaled to variance 1
+    whole: frozenset[int]  # the columns that are excluded altogether if this candidate is valid
+    slopes: Floats  # of the outcome and the treatment, on the candidate scaled to variance 1
     covariance: Floats  # (2, 2)
     mix: Floats  # how its features combine
+    odds: float = 1.0  # that it is valid, beforehand, relative to a column that nothing else predicts
 
     @property
     def effect(self) -> float:
@@ -37,21 +41,29 @@ class Candidate:
         return float(self.slopes[1] ** 2 / self.covariance[1, 1])
 
     def variance(self, effect: Floats | float) -> Floats:
-        """Of the slope of Y - effect * W."""
+        """Of the moment at `effect`."""
         (yy, yw), (_, ww) = self.covariance
         return yy - 2 * effect * yw + effect * effect * ww
 
 
 @dataclass(frozen=True)
+class Screening:
+    eligible: list[Candidate]  # strong enough, not refuted, and separate from each other
+    refuted: list[Candidate]  # strong enough, but they plainly reach the outcome in some other way
+
+
+@dataclass(frozen=True, eq=False)
 class Moments:
-    """Builds and compares witnesses from one reduced form."""
+    """Builds and compares candidates from one reduced form, whose first features are those of `layout`."""
 
     form: ReducedForm
     rows: int
+    layout: Layout
 
     def candidate(
         self, features: Iterable[int], columns: Iterable[int] = (), whole: Iterable[int] = ()
     ) -> Candidate:
+        """The mix of `features` that best predicts the treatment, given all other features."""
         chosen = list(features)
         slopes = self.form.slopes[:, chosen]
         mix = solve(self.form.bread[np.ix_(chosen, chosen)], slopes[1])
@@ -59,127 +71,125 @@ class Moments:
         robust = np.einsum("i,aibj,j->ab", mix, self.form.covariance[:, chosen][..., chosen], mix) / size**2
         classical = self.form.noise / self.rows
         inflation = np.diag(robust) / np.diag(classical)
-        # A few rows with high leverage can make the robust variance far too small.
-        robust += max(0.0, 0.7 - inflation.min()) * classical
-        # Mixing several features by their own fitted slopes leans towards the adjusted effect (Nagar).
+        robust += max(0.0, SETTINGS.least_robust - inflation.min()) * classical
+        # Mixing k features by their own fitted slopes adds (k - 1) * Cov(noise, W's noise) (Nagar, 1959).
         overfit = (len(chosen) - 1) * max(inflation[1], 1.0) * self.form.noise[1]
         combined = (slopes @ mix - overfit) / size
         combined[1] = max(combined[1], 1e-12)
         return Candidate(tuple(chosen), frozenset(columns), frozenset(whole), combined, robust, mix / size)
 
     def disagreement(self, first: Candidate, second: Candidate) -> float:
-        """The gap between two implied effects, in standard errors."""
+        """The squared gap between two implied effects, over its variance by the delta method."""
         pooled = first.slopes * first.slopes[1] + second.slopes * second.slopes[1]
-        contrast = np.array([1.0, -pooled[0] / pooled[1]])
+        effect = pooled[0] / pooled[1]
+        contrast = np.array([1.0, -effect])
         block = self.form.covariance[:, list(first.features)][..., list(second.features)]
         shared = np.einsum("a,i,aibj,b,j->", contrast, first.mix, block, contrast, second.mix)
         a, b = first.slopes[1], second.slopes[1]
-        variance = (
-            first.variance(-contrast[1]) / a**2 + second.variance(-contrast[1]) / b**2 - 2 * shared / (a * b)
-        )
-        return abs(first.effect - second.effect) / np.sqrt(max(variance, 1e-300))
+        variance = first.variance(effect) / a**2 + second.variance(effect) / b**2 - 2 * shared / (a * b)
+        return float((first.effect - second.effect) ** 2 / max(variance, 1e-300))
 
-    def contradicted(self, features: Sequence[int], effect: float) -> bool:
-        """Whether these features still move Y - effect * W, at the one effect that they might imply."""
+    def refutes(self, features: Sequence[int]) -> bool:
+        """Sargan's test that these features' moments vanish at one effect, widened for unequal noise."""
         if len(features) < 2:
             return False
-        slopes, covariance = self.form.at(effect)
-        contrast, chosen = np.array([1.0, -effect]), np.ix_(features, features)
-        classical = contrast @ self.form.noise @ contrast * self.form.bread[chosen]
-        spread = np.maximum(np.diag(covariance[chosen]) / np.diag(classical), 1.0)
-        scaled = slopes[list(features)] / np.sqrt(spread)
-        return bool(chdtrc(len(features) - 1, scaled @ solve(classical, scaled)) < 1e-3)
+        effect = self.candidate(features).effect
+        contrast, chosen = np.array([1.0, -effect]), list(features)
+        robust = np.einsum("a,aibi,b->i", contrast, self.form.covariance, contrast)[chosen]
+        classical = contrast @ self.form.noise @ contrast * self.form.bread[np.ix_(chosen, chosen)]
+        scaled = contrast @ self.form.slopes[:, chosen] / np.sqrt(np.maximum(robust / np.diag(classical), 1))
+        return bool(chdtrc(len(features) - 1, scaled @ solve(classical, scaled)) < SETTINGS.rejection)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of the covariates."""
+        linear = slice(1, len(self.layout.features) + 1)
+        return partial(self.form.gram, np.array([0]))[linear, linear] / self.rows
+
+    @cached_property
+    def precision(self) -> Floats:
+        return solve(self.covariance, np.eye(len(self.covariance)))
+
+    def predictable(self, candidate: Candidate) -> bool:
+        """Whether the other covariates predict this candidate's columns, beyond chance and a trifle."""
+        own = np.flatnonzero(np.isin(self.layout.owner, list(candidate.columns)))
+        slopes, block, others = self.form.slopes[1, own], np.ix_(own, own), len(self.covariance) - len(own)
+        left = slopes @ solve(self.precision[block], slopes) / (slopes @ self.covariance[block] @ slopes)
+        beyond_chance = others > 0 and chdtrc(others, self.rows * max(1 - left, 0.0)) < SETTINGS.rejection
+        return bool(beyond_chance and 1 - left > SETTINGS.correlated**2)
+
+    def related(self, first: Candidate, second: Candidate) -> bool:
+        """Whether two candidates share a column, or could be readings of one hidden variable."""
+        chance = 2.5 / np.sqrt(self.rows)  # a correlation's standard error is 1 / sqrt(rows)
+        if not (first.whole or second.whole):
+            return True  # one nonlinear function of many columns often drives both W and Y
+        if not (first.whole and second.whole):
+            involved = np.ix_(*(np.isin(self.layout.owner, list(one.columns)) for one in (first, second)))
+            return bool(np.abs(self.covariance[involved]).max() > max(chance, SETTINGS.correlated))
+
+        def correlation(matrix: Floats) -> float:
+            a, b, slopes = list(first.features), list(second.features), self.form.slopes[1]
+            within = [slopes[c] @ matrix[np.ix_(c, c)] @ slopes[c] for c in (a, b)]
+            return float(abs(slopes[a] @ matrix[np.ix_(a, b)] @ slopes[b]) / np.sqrt(within[0] * within[1]))
+
+        # Readings of one cause of W correlate by at least the product of their correlations with W.
+        noise = np.sqrt(self.form.noise[1, 1])
+        least = np.prod([one.slopes[1] / np.hypot(one.slopes[1], noise) for one in (first, second)])
+        return bool(correlation(self.covariance) > chance and correlation(self.precision) > least - chance)
 
 
-@dataclass(frozen=True)
-class Screening:
-    eligible: list[Candidate]  # strong enough, uncontradicted, and separate from each other
-    refuted: list[Candidate]  # strong enough, but they plainly reach the outcome in some other way
+def screen(moments: Moments, structure: Structure, named: frozenset[int], *, distinct: bool) -> Screening:
+    """The columns, and the treatment's nonlinear terms, that could be instruments.
 
-
-def column_candidates(moments: Moments, layout: Layout) -> list[Candidate]:
-    """One for every column, however weak."""
-    return [
-        moments.candidate(np.flatnonzero(layout.owner == j), [j], [j]) for j in range(len(layout.columns))
-    ]
-
-
-def gather(moments: Moments, layout: Layout, structure: Structure, candidates: frozenset[int]) -> Screening:
-    """With `candidates`, only those columns are eligible, and each counts as a separate witness."""
+    With `named` columns, only those. They, and any `distinct` columns, are never readings of one variable.
+    """
+    layout, first_terms = moments.layout, len(structure.first_stage.terms)
     owner, width = layout.owner, len(layout.features)
     terms = (*structure.first_stage.terms, *structure.outcome_terms, *structure.modifiers)
     involves = [frozenset(int(owner[feature]) for feature, _ in term) for term in terms]
-    by_column = column_candidates(moments, layout)
 
-    # Each witness comes with the features that must vanish from the outcome if it is valid.
-    called = [
-        (witness, [*witness.features, *(width + k for k, columns in enumerate(involves) if j in columns)])
-        for j, witness in enumerate(by_column)
-        if j in candidates or not candidates
-    ]
-    for columns in dict.fromkeys([] if candidates else involves[: len(structure.first_stage.terms)]):
-        own = [width + k for k, other in enumerate(involves) if other == columns]
-        called.append(
-            (
-                moments.candidate([k for k in own if k < width + len(structure.first_stage.terms)], columns),
-                own,
-            )
+    # Each candidate comes with the features that must vanish from the outcome if it is valid.
+    proposed = [
+        (
+            moments.candidate(own, [j], [j]),
+            [*own, *(width + k for k, columns in enumerate(involves) if j in columns)],
         )
+        for j, own in enumerate(features.tolist() for features in own_features(layout))
+        if j in named or not named
+    ]
+    for columns in dict.fromkeys([] if named else involves[:first_terms]):
+        own = [width + k for k, other in enumerate(involves) if other == columns]
+        proposed.append((moments.candidate([k for k in own if k < width + first_terms], columns), own))
 
-    threshold = 3.0 if candidates else 2 * np.log(len(by_column) + 1) + 3
-    strong = [pair for pair in called if pair[0].strength > threshold + len(pair[0].features)]
+    threshold = SETTINGS.strength_margin + (0 if named else 2 * np.log(len(layout.columns) + 1))
+    strong = [pair for pair in proposed if pair[0].strength > threshold + len(pair[0].features)]
     eligible: list[Candidate] = []
     refuted: list[Candidate] = []
-    for witness, own in sorted(strong, key=lambda pair: -pair[0].strength)[:MAX_WITNESSES]:
-        (refuted if moments.contradicted(own, moments.candidate(own).effect) else eligible).append(witness)
-    if not candidates:
-        eligible = _merge_related(moments, eligible, _shared_factors(moments, eligible, owner))
-        # One nonlinear function of many columns often drives both W and Y, so all lone bends are related.
-        bends = [position for position, witness in enumerate(eligible) if not witness.whole]
-        eligible = _merge_related(moments, eligible, set(combinations(bends, 2)))
-    return Screening(eligible, refuted)
+    for candidate, own in sorted(strong, key=lambda pair: -pair[0].strength)[: SETTINGS.most_candidates]:
+        (refuted if moments.refutes(own) else eligible).append(candidate)
+    if named:
+        return Screening(eligible, refuted)
+
+    def odds(candidate: Candidate) -> float:
+        if len(candidate.whole) > 2:
+            return SETTINGS.readings_odds
+        return SETTINGS.predictable_odds if not distinct and moments.predictable(candidate) else 1.0
+
+    return Screening([replace(one, odds=odds(one)) for one in _merged(moments, eligible, distinct)], refuted)
 
 
-def _shared_factors(moments: Moments, witnesses: Sequence[Candidate], owner: Ints) -> set[tuple[int, int]]:
-    """Pairs of witnesses that have a column in common, or that could be readings of one hidden variable."""
-    linear = slice(1, len(owner) + 1)
-    covariance = partial(moments.form.gram, np.array([0]))[linear, linear] / moments.rows
-    precision = solve(covariance, np.eye(len(owner)))
-    chance = 2.5 / np.sqrt(moments.rows)
-    slopes, noise = moments.form.slopes[1], np.sqrt(moments.form.noise[1, 1])
-
-    def related(first: Candidate, second: Candidate) -> bool:
-        if not (first.whole and second.whole):
-            involved = np.ix_(*(np.isin(owner, list(witness.columns)) for witness in (first, second)))
-            return bool(np.abs(covariance[involved]).max() > max(chance, _RELATED_BENDS))
-        # Readings of one cause of W correlate by at least the product of their correlations with W.
-        least = np.prod([one.slopes[1] / np.hypot(one.slopes[1], noise) for one in (first, second)])
-        marginal, given_the_rest = (
-            _correlation(matrix, first, second, slopes) for matrix in (covariance, precision)
-        )
-        return bool(marginal > chance and given_the_rest > least - chance)
-
-    return {(i, j) for i, j in combinations(range(len(witnesses)), 2) if related(witnesses[i], witnesses[j])}
-
-
-def _correlation(covariance: Floats, first: Candidate, second: Candidate, slopes: Floats) -> float:
-    a, b = list(first.features), list(second.features)
-    within = [slopes[c] @ covariance[np.ix_(c, c)] @ slopes[c] for c in (a, b)]
-    return float(abs(slopes[a] @ covariance[np.ix_(a, b)] @ slopes[b]) / np.sqrt(within[0] * within[1]))
-
-
-def _merge_related(
-    moments: Moments, witnesses: Sequence[Candidate], related: set[tuple[int, int]]
-) -> list[Candidate]:
-    """Related witnesses that agree prove nothing by agreeing, so they become one."""
-    group = list(range(len(witnesses)))
-    merged = dict(enumerate(witnesses))
-    for i, j in sorted(
-        related, key=lambda pair: moments.disagreement(witnesses[pair[0]], witnesses[pair[1]])
-    ):
-        first, second = merged[group[i]], merged[group[j]]
-        if first is not second and moments.disagreement(first, second) < _AGREE:
-            kept, dropped = group[i], group[j]
+def _merged(moments: Moments, candidates: Sequence[Candidate], distinct: bool) -> list[Candidate]:
+    """Related candidates that agree prove nothing by agreeing, so they become one."""
+    pairs = [
+        (moments.disagreement(first, second), i, j)
+        for (i, first), (j, second) in combinations(enumerate(candidates), 2)
+        if not (distinct and first.whole and second.whole) and moments.related(first, second)
+    ]
+    group, merged = list(range(len(candidates))), dict(enumerate(candidates))
+    for _, i, j in sorted(pairs):
+        kept, dropped = group[i], group[j]
+        first, second = merged[kept], merged[dropped]
+        if kept != dropped and chdtrc(1, moments.disagreement(first, second)) > SETTINGS.rejection:
             features = (*first.features, *second.features)
             merged[kept] = moments.candidate(
                 features, first.columns | second.columns, first.whole | second.whole

@@ -1,25 +1,27 @@
-"""The posterior over the effect, weighing every choice of which witnesses are valid.
+"""The likelihood of each effect, summed over every choice of which candidates are valid.
 
-A valid witness has no direct effect on the outcome. An invalid one draws its direct effect from a slab, whose
-centre leans along the witness's first-stage slope, because confounders tend to move W and Y together. The
-slab's lean and width, and the share of valid witnesses, are summed over grids: nothing here is random.
+This is the plurality rule of Guo, Kang, Cai and Small (2018) as a mixture. With slopes G on Y and g on W,
+
+    valid, with chance `share`:   G - effect * g ~ N(0, its sampling variance)
+    invalid:                      G - lean * g ~ N(0, width^2 + that variance), with a dip at G = effect * g
+
+The slab leans along g because confounders tend to move W and Y together. Candidates count as independent.
+The lean, the width and the share are summed over grids, so nothing here is random.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.strategies.search.candidates import Candidate
+from civlearn.strategies.search.candidates import Candidate, Screening
+from civlearn.strategies.search.settings import SETTINGS
 
 _SHARES = np.array([0.15, 0.35, 0.6, 0.85])
 _SLAB_WIDTHS = np.geomspace(0.15, 12, 10)
 _SLAB_LEANS = np.linspace(-4, 4, 9)
-_GAP = 0.4  # direct effects within this fraction of the slab's width are rare
-TOLERANCE = 0.004
-_FACTOR_ODDS = 0.1  # many readings of one hidden variable are more often a confounder's than an instrument's
 
 
 @dataclass(frozen=True)
@@ -27,32 +29,54 @@ class Scale:
     """What adjustment gives, and the size of bias that strong hidden confounding would add to it."""
 
     adjusted: float
+    error: float  # its standard error
     spread: float
 
     def prior(self, effects: Floats | float, width: float = 1.0) -> Floats:
-        """The density that a uniform correlation between the two noise terms implies."""
+        """The bias is spread * r / sqrt(1 - r^2); this is its density for a uniform noise correlation r."""
         spread = self.spread * width
         return 0.5 / spread * (1 + ((effects - self.adjusted) / spread) ** 2) ** -1.5
+
+    def variance(self, candidate: Candidate, effects: Floats | float) -> Floats:
+        """Of a valid candidate's moment."""
+        return candidate.variance(effects) + (SETTINGS.tolerance * self.spread * candidate.slopes[1]) ** 2
+
+    def implied_error(self, candidate: Candidate) -> float:
+        """The standard error of the effect that a candidate implies."""
+        return float(np.sqrt(self.variance(candidate, candidate.effect)) / candidate.slopes[1])
+
+    def if_valid(self, candidate: Candidate, effects: Floats) -> Floats:
+        on_outcome, on_treatment = candidate.slopes
+        return density(on_outcome - effects * on_treatment, self.variance(candidate, effects))
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Likelihoods over a grid of effects, given that 0, 1, 2, or more of the witnesses are valid."""
+    """Likelihoods over a grid of effects, given that 0, 1, 2, or more of the candidates are valid."""
 
     effects: Floats
-    cell: Floats  # the width of the grid around each effect
     likelihood: Floats  # (4, effects)
-    valid: Floats  # (witnesses, 4, effects): the part of each likelihood in which that witness is valid
+    valid: Floats  # (candidates, 4, effects): the part of each likelihood in which that candidate is valid
+    copies: tuple[int, ...] = ()  # candidates whose agreement is better explained by being interchangeable
+
+    @property
+    def cell(self) -> Floats:
+        """The width of the grid around each effect."""
+        return np.gradient(self.effects)
 
 
-def effect_grid(witnesses: Sequence[Candidate], scale: Scale) -> Floats:
-    """Fine near each witness's effect and coarse elsewhere."""
-    correlation = np.linspace(-0.995, 0.995, 161)
+def density(values: Floats, variance: Floats | float) -> Floats:
+    return np.exp(-0.5 * values**2 / variance) / np.sqrt(2 * np.pi * variance)
+
+
+def effect_grid(candidates: Sequence[Candidate], scale: Scale) -> Floats:
+    """Fine near the adjusted effect and each candidate's, and coarse elsewhere."""
+    correlation = np.linspace(-0.995, 0.995, 121)
     points = [scale.adjusted + scale.spread * correlation / np.sqrt(1 - correlation**2)]
     steps = [np.gradient(points[0])]
-    for witness in witnesses:
-        error = implied_error(witness, scale)
-        points.append(witness.effect + error * np.linspace(-5, 5, 51))
+    peaks = [(scale.adjusted, scale.error), *((one.effect, scale.implied_error(one)) for one in candidates)]
+    for effect, error in peaks:
+        points.append(effect + error * np.linspace(-5, 5, 51))
         steps.append(np.full(51, error / 5))
     order = np.argsort(np.concatenate(points))
     grid: list[float] = []
@@ -62,42 +86,26 @@ def effect_grid(witnesses: Sequence[Candidate], scale: Scale) -> Floats:
     return np.array(grid)
 
 
-def spike_variance(witness: Candidate, effects: Floats | float, scale: Scale) -> Floats:
-    """Valid witnesses may differ by a trifle, which matters only on very large tables."""
-    return witness.variance(effects) + (TOLERANCE * scale.spread * witness.slopes[1]) ** 2
-
-
-def implied_error(witness: Candidate, scale: Scale) -> float:
-    """The standard error of the effect that a witness implies."""
-    return float(np.sqrt(spike_variance(witness, witness.effect, scale)) / witness.slopes[1])
-
-
-def density(values: Floats, variance: Floats | float) -> Floats:
-    return np.exp(-0.5 * values**2 / variance) / np.sqrt(2 * np.pi * variance)
-
-
-def weigh(
-    eligible: Sequence[Candidate], refuted: Sequence[Candidate], effects: Floats, scale: Scale
-) -> Evidence:
-    """Barred witnesses cannot be valid, but they show how large direct effects tend to be."""
-    count, cell = len(eligible), np.gradient(effects)
+def weigh(screening: Screening, effects: Floats, scale: Scale) -> Evidence:
+    """Refuted candidates cannot be valid, but they show how large direct effects tend to be."""
+    eligible, count = screening.eligible, len(screening.eligible)
     if not eligible:
         return Evidence(
-            effects, cell, np.outer(np.eye(4)[0], np.ones(len(effects))), np.zeros((0, 4, len(effects)))
+            effects, np.outer(np.eye(4)[0], np.ones(len(effects))), np.zeros((0, 4, len(effects)))
         )
-    widths, leans, log_prior = _slabs([*eligible, *refuted], scale)
+    widths, leans, log_prior = _slabs([*eligible, *screening.refuted], scale)
     log_weight = log_prior + np.zeros((len(effects), 1))
-    for witness in refuted:
-        log_weight += np.log(_slab(witness, widths, leans) + 1e-200)
+    for candidate in screening.refuted:
+        log_weight += np.log(_slab(candidate, widths, leans) + 1e-200)
 
-    # totals[k] sums, over every choice of k valid witnesses, the odds of that choice against none.
+    # totals[k] is the coefficient of t^k in prod((1 - share) slab + t share spike); the last has the rest.
     shares = _SHARES[:, None, None]
     totals = np.zeros((4, len(_SHARES), *log_weight.shape))
     totals[0] = 1.0
     odds = []
-    for witness in eligible:
-        spike, slab = _spike_and_slab(witness, effects, widths, leans, scale)
-        slab = np.maximum(slab, 1e-9 * spike)
+    for candidate in eligible:
+        spike = candidate.odds * scale.if_valid(candidate, effects)[:, None]
+        slab = np.maximum(_dipped_slab(candidate, effects, widths, leans, scale), 1e-9 * spike)
         larger = np.maximum(spike, slab)
         log_weight += np.log(larger)
         if_valid = totals * (shares * (spike / larger))
@@ -118,33 +126,57 @@ def weigh(
     chances = [comb(count, k) * (_SHARES**k * (1 - _SHARES) ** (count - k)).sum() for k in range(3)]
     chances.append(len(_SHARES) - sum(chances))
     given = np.where(np.arange(4) <= count, 1 / np.maximum(chances, 1e-300), 0.0)[:, None]
-    return Evidence(effects, cell, totals.sum(axis=(1, 3)) * given, np.maximum(valid, 0) * given)
+    return Evidence(effects, totals.sum(axis=(1, 3)) * given, np.maximum(valid, 0) * given)
 
 
-def _slabs(witnesses: Sequence[Candidate], scale: Scale) -> tuple[Floats, Floats, Floats]:
+def allowing_copies(evidence: Evidence, eligible: Sequence[Candidate], scale: Scale, rows: int) -> Evidence:
+    """Confounders with the same slope on W and the same on Y agree as well as instruments do.
+
+    So the likelihood that no column is valid gains that of the likeliest group, whatever ratio it has, times
+    the Bayes factor that its log slopes on W are one number and not several spread over a range of 1.
+    """
+    group = evidence.likelihood[3]
+    likeliest = int(np.argmax(group))
+    members = np.flatnonzero(evidence.valid[:, 3, likeliest] > group[likeliest] / 2)
+    strengths = np.array([eligible[j].strength for j in members])
+    if len(members) >= 3:  # a far weaker column agrees with anything
+        members = members[strengths > np.median(strengths) / 4]
+    if len(members) < 3:
+        return evidence
+    logs = np.log([eligible[j].slopes[1] for j in members])
+    variances = np.array(
+        [1 / eligible[j].strength + 1 / rows for j in members]
+    )  # the column's scale errs too
+    pooled = 1 / (1 / variances).sum()
+    factor = density(logs - pooled * logs @ (1 / variances), variances).prod() * np.sqrt(2 * np.pi * pooled)
+    anywhere = scale.prior(evidence.effects, 2.0) * evidence.cell
+    added = SETTINGS.copies_odds * factor * evidence.valid[members, 3].min(axis=0) @ anywhere
+    copies = tuple(members.tolist()) if added > evidence.likelihood[0] @ anywhere else ()
+    return replace(evidence, likelihood=evidence.likelihood + np.eye(4)[:, :1] * added, copies=copies)
+
+
+def _slabs(candidates: Sequence[Candidate], scale: Scale) -> tuple[Floats, Floats, Floats]:
     """A grid of slabs: their widths, the effects that they lean towards, and their log prior."""
-    outcome, treatment = np.array([witness.slopes for witness in witnesses]).T
+    outcome, treatment = np.array([candidate.slopes for candidate in candidates]).T
     size = np.linalg.norm(treatment)
-    widths = np.repeat(_SLAB_WIDTHS * scale.spread * size / np.sqrt(len(witnesses)), len(_SLAB_LEANS))
+    widths = np.repeat(_SLAB_WIDTHS * scale.spread * size / np.sqrt(len(candidates)), len(_SLAB_LEANS))
     centre = outcome @ treatment / size**2
-    steps = np.sqrt(widths**2 + np.mean([witness.variance(centre) for witness in witnesses])) / size
+    steps = np.sqrt(widths**2 + np.mean([candidate.variance(centre) for candidate in candidates])) / size
     leans = centre + np.tile(_SLAB_LEANS, len(_SLAB_WIDTHS)) * steps
     return widths, leans, np.log(scale.prior(leans, 2.0) * np.minimum(steps, 4 * scale.spread))
 
 
-def _slab(witness: Candidate, widths: Floats, leans: Floats) -> Floats:
-    return density(witness.slopes[0] - leans * witness.slopes[1], widths**2 + witness.variance(leans))
+def _slab(candidate: Candidate, widths: Floats, leans: Floats) -> Floats:
+    return density(candidate.slopes[0] - leans * candidate.slopes[1], widths**2 + candidate.variance(leans))
 
 
-def _spike_and_slab(
-    witness: Candidate, effects: Floats, widths: Floats, leans: Floats, scale: Scale
-) -> tuple[Floats, Floats]:
-    """The witness's likelihood if it is valid, (effects, 1), and if it is not, (effects, slabs)."""
-    on_outcome, on_treatment = witness.slopes
-    direct = (on_outcome - effects * on_treatment)[:, None]
-    variance = spike_variance(witness, effects, scale)[:, None]
-    gap = (_GAP * widths) ** 2
+def _dipped_slab(
+    candidate: Candidate, effects: Floats, widths: Floats, leans: Floats, scale: Scale
+) -> Floats:
+    """(effects, slabs): the slab times 1 - exp(-direct^2 / 2 gap^2), blurred by noise and renormalised."""
+    on_outcome, on_treatment = candidate.slopes
+    direct, variance = (on_outcome - effects * on_treatment)[:, None], scale.variance(candidate, effects)
+    gap = (SETTINGS.slab_gap * widths) ** 2
     removed = np.sqrt(2 * np.pi * gap)
-    slab = _slab(witness, widths, leans) * (1 - removed * density(direct, gap + variance))
-    slab /= 1 - removed * density((effects[:, None] - leans) * on_treatment, widths**2 + gap)
-    return density(direct, variance) * (_FACTOR_ODDS if len(witness.whole) > 2 else 1.0), slab + 1e-200
+    slab = _slab(candidate, widths, leans) * (1 - removed * density(direct, gap + variance[:, None]))
+    return slab / (1 - removed * density((effects[:, None] - leans) * on_treatment, widths**2 + gap)) + 1e-200

@@ -1,34 +1,82 @@
-"""Scores for an instrument that the search found."""
+"""The second stage, with columns that the search found as its instruments."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from civlearn.arrays import Floats, Ints
+from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.design import Sample
-from civlearn.effects.representation import encode_networks
+from civlearn.design.layout import Layout
+from civlearn.effects.average import Fit, fit_scores
+from civlearn.effects.gate import column_gate
+from civlearn.effects.representation import encode_networks, train_networks
 from civlearn.effects.scores import residual_scores
-from civlearn.inference.least_squares import side_by_side, with_intercept
+from civlearn.inference.least_squares import residual, side_by_side, with_intercept
 from civlearn.inference.projection import project
 from civlearn.inference.scores import Scores
 from civlearn.neural.fitted import Encoders
+from civlearn.neural.settings import GATED
 from civlearn.nuisance.controls import Controls
+from civlearn.strategies.analysis import Analysis
+from civlearn.strategies.audit.implied import own_features
+from civlearn.strategies.search.settings import SETTINGS
 from civlearn.strategies.search.structure import FirstStage
 
 
-def excluded_scores(controls: Controls, first_stage: FirstStage) -> Scores:
-    """The instruments are every first-stage term that involves an excluded column."""
-    excluded = controls.excluded
-    assert excluded is not None
+def features_of(layout: Layout, columns: Sequence[int]) -> Flags:
+    """Which features serve as instruments if these columns do."""
+    own = own_features(layout)
+    return np.isin(np.arange(len(layout.features)), [feature for j in columns for feature in own[j]])
+
+
+def fit_as_named(analysis: Analysis, excluded: Flags) -> Fit:
+    """The features alone are the instruments, as if the analyst had named them."""
+    controls, design = analysis.controls(excluded), analysis.design
+    compliers = (
+        design.treatment.binary and excluded.sum() == 1 and not design.covariates.continuous[excluded][0]
+    )
+    scores = residual_scores(controls, lambda block: block.x[:, excluded])
+    return fit_scores(scores, controls, reweight=not compliers, kind=_kind(analysis))
+
+
+def fit_found(
+    analysis: Analysis, excluded: Flags, first_stage: FirstStage, effect: float, *, may_train: bool
+) -> tuple[Fit, Encoders | None]:
+    """The instruments are every first-stage term that involves an excluded feature, and any network's S."""
+    controls, options, design = analysis.controls(excluded), analysis.options, analysis.design
     involved = [term for term in first_stage.terms if any(excluded[feature] for feature, _ in term)]
     terms = [] if controls.linear else involved
-    return residual_scores(
+    scores = residual_scores(
         controls,
         lambda block: side_by_side(block.x[:, excluded], first_stage.shapes.evaluate(block.x, terms)),
     )
+    encoders = None
+    asked = options.network is not None or options.method.second_stage == "deepiv"
+    possible = may_train and options.method.networks and not design.absorbed
+    if possible and isinstance(design, Sample) and (asked or _is_tangled(controls, effect)):
+        gate, halves = column_gate(excluded), design.rows.folds(2, options.seed)
+        members = train_networks(design, gate, options.network or GATED, options.seed, halves)
+        scores, encoders = _with_representation(scores, controls, gate, members, halves), members[0]
+    return fit_scores(scores, controls, reweight=True, kind=_kind(analysis)), encoders
 
 
-def with_representation(
+def _kind(analysis: Analysis) -> str:
+    return analysis.options.method.second_stage.replace("deepiv", "jive")
+
+
+def _is_tangled(controls: Controls, effect: float) -> bool:
+    """Whether the outcome needs so many basis terms, for so much, that they have likely missed more."""
+    if len(controls.sieve.terms) < SETTINGS.tangled_terms or controls.learner is not None:
+        return False
+    head = controls.head
+    x, rest = controls.x(head), head.y - effect * head.w
+    linear, curved = (
+        residual(b, rest, head.rows).var() for b in (with_intercept(x), controls.sieve.expand(x))
+    )
+    return bool(curved < (1 - SETTINGS.tangled_share) * linear)
+
+
+def _with_representation(
     scores: Scores, controls: Controls, gate: Floats, members: Sequence[Encoders], halves: Ints
 ) -> Scores:
     """Add S as an instrument and {C, F} as controls, each from the network that did not see the row."""

@@ -1,64 +1,76 @@
-"""The witnesses' evidence and the propensity's bend, joined into one distribution over the effect."""
+"""The candidates' evidence and the propensity's curvature, joined into one distribution over the effect."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from civlearn.arrays import Floats, Interval
 from civlearn.inference.confidence import EVERYTHING
-from civlearn.strategies.search.candidates import Candidate
-from civlearn.strategies.search.evidence import Evidence, Scale, density, spike_variance
+from civlearn.strategies.search.evidence import Evidence, density
+from civlearn.strategies.search.measure import Measured
+from civlearn.strategies.search.settings import SETTINGS
 
-# Prior odds that 0, 1, 2, or more witnesses are valid. Without the bend to confirm it, a pair that agrees
-# is nearly always chance, so the assumption asks for three. Naming candidates asserts that a group exists.
-_WITH_CURVATURE = np.array([1.0, 1.5, 0.7, 1.5])
-_WITHOUT_CURVATURE = np.array([0.8, 0.2, 0.015, 1.8])
-_ASSERTED = np.array([0.0, 0.004, 0.3, 1.0])
-
-
-@dataclass(frozen=True)
-class Bend:
-    """The propensity's bend as a witness, and the prior chance that it is invalid."""
-
-    witness: Candidate
-    doubt: float
+_VALLEY = 0.15  # of the lower peak; a shallower dip does not part two peaks
 
 
 @dataclass(frozen=True)
 class Posterior:
+    """Over a grid of effects, given that a confounder is hidden. `mass` and `loose` together sum to 1."""
+
     effects: Floats
-    cell: Floats
-    mass: Floats  # by effect; sums to 1 - unidentified
-    unidentified: float  # the chance that nothing pins the effect down
-    valid: Floats  # (witnesses, effects): the part of `mass` in which each witness is valid
-    bend_valid: Floats
+    mass: Floats  # where something pins the effect down
+    loose: Floats  # where nothing does
+    valid: Floats  # (candidates, effects): the part of `mass` in which each candidate is valid
+    curvature_valid: Floats
+    hidden: float = 1.0  # the chance that a confounder is hidden at all
+    unbounded: float = 0.0  # the p-value of an infinite effect, if the candidates may all be irrelevant
+
+    @property
+    def cell(self) -> Floats:
+        return np.gradient(self.effects)
+
+    @property
+    def unidentified(self) -> float:
+        return float(self.loose.sum())
+
+    @property
+    def chance(self) -> float:
+        """That a confounder is hidden, and that the effect is pinned down within `mass`."""
+        return float(self.hidden * self.mass.sum())
+
+    @property
+    def likely_valid(self) -> tuple[int, ...]:
+        shares = self.valid.sum(axis=1) / self.mass.sum()
+        return tuple(np.flatnonzero(shares > SETTINGS.likely_valid).tolist())
 
     def quantile(self, share: float) -> float:
-        """Of the identified mass."""
-        return float(np.interp(share * self.mass.sum(), np.cumsum(self.mass) - self.mass / 2, self.effects))
+        total = self.mass + self.loose
+        return float(np.interp(share * total.sum(), np.cumsum(total) - total / 2, self.effects))
 
-    def interval(self) -> Interval:
-        """The shortest that holds 95% of the mass. What is unidentified counts as outside it."""
-        if self.unidentified >= 0.049:
+    def interval(self, level: float) -> Interval:
+        """With equal tails."""
+        if self.unbounded > 1 - level:
             return EVERYTHING
-        spare = (0.05 - self.unidentified) / (1 - self.unidentified)
-        choices = [
-            (self.quantile(left), self.quantile(1 - spare + left))
-            for left in spare * np.linspace(0.1, 0.9, 17)
-        ]
-        return min(choices, key=lambda ends: ends[1] - ends[0])
+        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+
+    def p_value(self, effect: float = 0.0) -> float:
+        """One less the lowest level whose interval holds `effect`."""
+        total = (self.mass + self.loose) / (self.mass + self.loose).sum()
+        tails = np.cumsum(total) - total / 2, np.cumsum(total[::-1])[::-1] - total / 2
+        return float(np.clip(2 * min(np.interp(effect, self.effects, t) for t in tails), self.unbounded, 1))
 
     def restricted(self, keep: Floats) -> "Posterior":
-        return replace(
-            self, mass=self.mass * keep, valid=self.valid * keep, bend_valid=self.bend_valid * keep
-        )
+        """The pinned mass at some effects only."""
+        parts = {name: getattr(self, name) * keep for name in ("mass", "valid", "curvature_valid")}
+        return replace(self, loose=np.zeros(len(keep)), **parts)
 
-    def modes(self) -> list["Posterior"]:
-        """The separate peaks, heaviest first. Peaks with no deep valley between them are one."""
+    def peaks(self) -> list["Posterior"]:
+        """The separate peaks of the pinned mass, heaviest first."""
         height = self.mass / self.cell
         cuts, peak, valley = [0], 0, 0
         for position, value in enumerate(height):
-            if height[valley] < 0.15 * min(value, height[peak]):
+            if height[valley] < _VALLEY * min(value, height[peak]):
                 cuts.append(valley)
                 peak = valley = position
             elif value > height[peak]:
@@ -66,53 +78,56 @@ class Posterior:
             elif value < height[valley]:
                 valley = position
         which = np.searchsorted(cuts, np.arange(len(height)), side="right")
-        return sorted(
-            (self.restricted(which == k) for k in np.unique(which)), key=lambda mode: -mode.mass.sum()
-        )
+        found = (self.restricted(which == k) for k in np.unique(which))
+        return sorted((one for one in found if one.mass.any()), key=lambda one: -one.mass.sum())
 
-    def updated(self, witnesses: tuple[int, ...], estimate: float, error: float) -> "Posterior":
-        """Where all of `witnesses` are valid, put a second stage's estimate in place of the search's own."""
-        theirs = np.minimum(self.valid[list(witnesses)].min(axis=0), self.mass)
-        effects = np.union1d(self.effects, estimate + error * np.linspace(-5, 5, 101))
+    def updated(self, group: Sequence[int], estimate: float, error: float) -> "Posterior":
+        """Where all of `group` are valid, put a second stage's estimate in place of the search's own."""
+        theirs = np.minimum(self.valid[list(group)].min(axis=0), self.mass)
+        effects = np.union1d(self.effects, estimate + error * np.linspace(-6, 6, 121))
         cell = np.gradient(effects)
-        rest = np.interp(effects, self.effects, (self.mass - theirs) / self.cell, left=0, right=0) * cell
+
+        def regridded(mass: Floats) -> Floats:
+            moved = np.interp(effects, self.effects, mass / self.cell, left=0, right=0) * cell
+            return moved * mass.sum() / max(moved.sum(), 1e-300)
+
         new = density(effects - estimate, error**2) * cell
-        mass = rest * (self.mass - theirs).sum() / max(rest.sum(), 1e-300) + new * theirs.sum() / new.sum()
-        return Posterior(
-            effects, cell, mass, self.unidentified, np.empty((0, len(mass))), np.zeros(len(mass))
-        )
+        mass = regridded(self.mass - theirs) + new * theirs.sum() / new.sum()
+        nothing = np.zeros((0, len(mass))), np.zeros(len(mass))
+        return Posterior(effects, mass, regridded(self.loose), *nothing, self.hidden)
 
 
-def combine(evidence: Evidence, bend: Bend | None, scale: Scale, width: float, asserted: bool) -> Posterior:
-    """`width` scales the prior on how far the effect lies from the adjusted estimate."""
-    effects, count = evidence.effects, len(evidence.valid)
+def combine(
+    evidence: Evidence, measured: Measured, counts: Sequence[float], width: float, *, enough: int
+) -> Posterior:
+    """Prior times likelihood, summed over whether the curvature is valid and how many candidates are.
 
-    def chances(odds: Floats) -> Floats:
-        possible = odds * (np.arange(4) <= count)
-        return possible / possible.sum() if count else np.eye(4)[0]
-
+    `counts` are the prior odds that 0, 1, 2 or more candidates are valid, and `width` is the effect's
+    prior's. The curvature pins the effect down if it is valid, and so do `enough` valid candidates.
+    """
+    effects, scale, curvature = evidence.effects, measured.scale, measured.curvature
     if_valid, if_invalid = np.zeros(len(effects)), 1.0
-    if bend is not None:
-        on_outcome, on_treatment = bend.witness.slopes
-        if_valid = (1 - bend.doubt) * density(
-            on_outcome - effects * on_treatment, spike_variance(bend.witness, effects, scale)
-        )
-        if_invalid = bend.doubt * float(scale.prior(bend.witness.effect, 1.5)) / on_treatment
+    if curvature is not None:
+        if_valid = (1 - measured.doubt) * scale.if_valid(curvature, effects)
+        anywhere = scale.prior(curvature.effect, SETTINGS.interval_prior) / curvature.slopes[1]
+        if_invalid = measured.doubt * float(anywhere)
 
-    prior = scale.prior(effects, width) * evidence.cell
-    with_bend = np.outer(chances(_WITH_CURVATURE), if_valid * prior)
-    without = np.outer(chances(_ASSERTED if asserted else _WITHOUT_CURVATURE), if_invalid * prior)
-    # One valid witness among several looks like any other. A lone candidate is its own largest group.
-    enough = 1 if asserted and count == 1 else 2
-    unidentified = (without * evidence.likelihood)[:enough].sum()
-    without[:enough] = 0.0
-    mass = ((with_bend + without) * evidence.likelihood).sum(axis=0)
-    total = mass.sum() + unidentified
+    odds = (np.array(counts) + 1e-100)[:, None] * (np.arange(4) <= len(evidence.valid))[:, None]
+    prior, pins = scale.prior(effects, width) * evidence.cell, (np.arange(4) >= enough)[:, None]
+    pinned = odds * prior * (if_valid + if_invalid * pins)
+    mass = (pinned * evidence.likelihood).sum(axis=0)
+    loose = (odds * prior * if_invalid * ~pins * evidence.likelihood).sum(axis=0)
+    total, either = mass.sum() + loose.sum(), (odds * evidence.likelihood).sum(axis=0)
+
+    # If nothing is hidden, the effect is the adjusted one up to its own error.
+    adjusted = density(effects - scale.adjusted, scale.error**2) * evidence.cell
+    nothing_hidden = SETTINGS.nothing_hidden * adjusted @ (either * (if_valid + if_invalid)) / adjusted.sum()
+    hidden = (1 - SETTINGS.nothing_hidden) * total
     return Posterior(
         effects=effects,
-        cell=evidence.cell,
         mass=mass / total,
-        unidentified=float(unidentified / total),
-        valid=(evidence.valid * (with_bend + without)).sum(axis=1) / total,
-        bend_valid=(with_bend * evidence.likelihood).sum(axis=0) / total,
+        loose=loose / total,
+        valid=(evidence.valid * pinned).sum(axis=1) / total,
+        curvature_valid=prior * if_valid * either / total,
+        hidden=float(hidden / (hidden + nothing_hidden)),
     )

@@ -1,25 +1,100 @@
-"""The search's verdicts in plain words."""
+"""The search's verdicts, and its reasons in plain words."""
+
+from collections.abc import Sequence
+
+from civlearn import phrases
+from civlearn.strategies.search.verdict import Account, Finding
 
 ASSUMPTION = (
     "At the true effect, the rest of the outcome is simpler than at any other: several unrelated columns "
-    "drop out of it at once, or it lacks a bend that the chance of treatment has."
+    "drop out of it at once, or it lacks the curvature that the chance of treatment has."
+)
+PREMISE = (
+    "A confounder is hidden, and some column or combination of them reaches the outcome only through the "
+    "treatment."
 )
 CANDIDATES_ASSUMPTION = (
     "The largest group of candidates that agree on an effect reach the outcome only through the treatment."
 )
+CURVATURE = "the curvature in the chance of treatment"
+# By how many separate candidates are valid beside any curvature.
+SUPPORT = (
+    "The chance of treatment curves in a way that the rest of the outcome does not.",
+    "The same effect follows from {best}, and no other fits.",
+    "Separate causes of the treatment agree on this effect, too closely for chance: {best}.",
+)
 
-REASONS = {
-    "witnesses": "Separate causes of the treatment agree on this effect, too closely for chance.",
-    "curvature": "The chance of treatment bends in a way that the rest of the outcome does not.",
-    "confirms_adjustment": "The bend in the chance of treatment shows no clear hidden confounding.",
-    "rivals": "Two explanations fit about equally well. The estimate is the first's, not their average.",
-    "blurred": (
-        "Several columns agree on an effect, but no others plainly disagree, so they may be confounders that "
-        "act alike. If you know that most of them are valid, name them as candidates."
+# For each cause, the verdict and its reason. {best} is what the first account rests on.
+VERDICTS = {
+    "agreement": ("identified", "{support}"),
+    "only": ("identified", "Of the candidates, only {best} moves the treatment clearly."),
+    "confirms": ("identified", f"No hidden confounding shows in {CURVATURE}."),
+    "inconclusive": ("weak", f"The adjusted estimate fits {CURVATURE}, but so does some hidden confounding."),
+    "rivals": (
+        "weak",
+        "Two explanations fit about equally well: {best}, against {second}. The estimate is the first's, "
+        "not their average.",
     ),
-    "could_be_chance": "One explanation fits best, but it could be chance, so the effect is not bounded.",
-    "imprecise": "The evidence bounds the effect only loosely.",
-    "few_agree": "Some evidence points to an effect, but no more than chance would give.",
-    "none_agree": "No unrelated columns agree on an effect, and one valid column looks like any other.",
-    "no_witness": "No column both moves the treatment clearly and could be excluded from the outcome.",
+    "could_be_chance": ("weak", "The evidence from {best} points to this effect, but it could be chance."),
+    "imprecise": ("weak", "The evidence from {best} bounds the effect only loosely."),
+    "presumed": (
+        "weak",
+        "If an instrument exists, the likeliest is {best}. The data alone do not show that one does.",
+    ),
+    "suggested": (
+        "weak",
+        "{columns} has the signs of a real instrument, which do not prove that it is one. If you know that "
+        "it is, name it as the instrument.",
+    ),
+    "first": (
+        "weak",
+        "No column stands out. {columns} is the most plausible, and the interval covers the others too.",
+    ),
+    "copies": (
+        "not_identified",
+        "{mentioned} agree on an effect, but move the treatment equally too, as interchangeable confounders "
+        "would. If you know that most of them are valid, name them as candidates.",
+    ),
+    "lone": (
+        "not_identified",
+        "No other candidate confirms {mentioned}: those that move the treatment reach the outcome in some "
+        "other way, and so may it.",
+    ),
+    "few_agree": ("not_identified", "Some evidence points to an effect, but no more than chance would give."),
+    "none_agree": (
+        "not_identified",
+        "No unrelated columns agree on an effect, and one valid column looks like any other.",
+    ),
+    "no_candidate": (
+        "not_identified",
+        "No column both moves the treatment clearly and could be excluded from the outcome.",
+    ),
+    "few_units": ("not_identified", "There are too few clusters to tell whether columns agree on an effect."),
 }
+
+
+def shapes(account: Account, names: Sequence[str]) -> tuple[str, ...]:
+    """What an account rests on besides whole columns."""
+    nonlinear = " and ".join(sorted(names[j] for j in account.nonlinear))
+    return (f"the treatment's nonlinear terms in {nonlinear}",) * bool(nonlinear) + (
+        CURVATURE,
+    ) * account.curvature
+
+
+def judged(finding: Finding, names: Sequence[str]) -> tuple[str, str]:
+    """The verdict, and a sentence that names the columns behind it."""
+
+    def listed(columns: Sequence[int]) -> str:
+        return phrases.names(sorted(names[j] for j in columns))
+
+    def sources(account: Account) -> str:
+        parts = filter(None, (listed(account.columns), *shapes(account, names)))
+        return " and ".join(parts) or "no column in particular"
+
+    best, second, *_ = [*map(sources, finding.accounts), "", ""]
+    support = SUPPORT[min(finding.accounts[0].separate, 2) if finding.accounts else 0].format(best=best)
+    verdict, reason = VERDICTS[finding.cause]
+    columns, mentioned = listed(finding.columns), listed(finding.mentioned)
+    return verdict, reason.format(
+        best=best, second=second, support=support, columns=columns, mentioned=mentioned
+    )

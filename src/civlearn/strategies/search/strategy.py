@@ -1,138 +1,164 @@
-"""The default: search for an instrument, learn its representation, and estimate with it."""
+"""The strategies that search for an instrument: the `instrument` row, named candidates, and the default."""
 
-import math
+from collections.abc import Callable
+from dataclasses import replace
 
-import numpy as np
+from scipy.special import ndtri
 
-from civlearn.arrays import Flags
+from civlearn import phrases
 from civlearn.deferred import Deferred
-from civlearn.effects.average import Fit, adjusted_estimand, fit_scores, instrumented_estimand
+from civlearn.effects.average import adjusted_estimand, instrumented_estimand
 from civlearn.effects.gate import column_gate, direction_gate
-from civlearn.effects.representation import Representation, represent, train_networks
+from civlearn.effects.representation import Representation, learn_representation, represent
 from civlearn.effects.response import fit_structural, targeted
 from civlearn.errors import InputError
-from civlearn.inference import checks
-from civlearn.inference.checks import Diagnostic
-from civlearn.inference.confidence import EVERYTHING, ConfidenceSet, hull
 from civlearn.neural.fitted import Encoders
 from civlearn.neural.settings import DEEPIV, GATED
-from civlearn.nuisance.selection import structure_rows
-from civlearn.progress import progress
 from civlearn.strategies.analysis import Analysis, Strategy
-from civlearn.strategies.answer import Answer, EvidenceCurve, with_structural
-from civlearn.strategies.search.evidence import TOLERANCE, implied_error
-from civlearn.strategies.search.instrumenting import excluded_scores, with_representation
-from civlearn.strategies.search.reasons import ASSUMPTION, CANDIDATES_ASSUMPTION, REASONS
-from civlearn.strategies.search.search import Search, search
-from civlearn.strategies.search.verdict import judge
+from civlearn.strategies.answer import Answer, EvidenceCurve, Explanation, with_structural
+from civlearn.strategies.search import reasons
+from civlearn.strategies.search.estimation import diagnostics, estimated
+from civlearn.strategies.search.factors import through_factors
+from civlearn.strategies.search.instrumenting import features_of
+from civlearn.strategies.search.search import commit, find
+from civlearn.strategies.search.settings import SETTINGS
+from civlearn.strategies.search.verdict import Finding
 
 
-def answer(analysis: Analysis) -> Answer:
-    sample, options, adjusted = analysis.design.in_memory("The search"), analysis.options, analysis.adjusted
-    layout, unit = sample.covariates, sample.unit
-    if not layout.features:
+def instrument(analysis: Analysis) -> Answer | None:
+    """The best-supported instrument's answer. It is the default's, wherever that leaves adjustment."""
+    if analysis.named or analysis.options.candidates or not analysis.design.covariates.features:
+        return None
+    return through_factors(analysis, _committed)
+
+
+def candidates(analysis: Analysis) -> Answer | None:
+    if analysis.named or not analysis.options.candidates:
+        return None
+    return _answer(analysis, analysis.shared(find), "candidates", leads=_among_candidates(analysis))
+
+
+def default(analysis: Analysis) -> Answer:
+    if not analysis.design.covariates.features:
         raise InputError("There is no covariate to learn an instrument from, and no instrument is named.")
-    head = sample.subset(structure_rows(sample.x.shape[1]))
-    with progress("Searching for an instrument"):
-        found = search(sample, head, analysis.controls().finder, options.candidates)
-    finding = judge(found, layout.columns, sample.unit)
-    columns = sorted({column for j in finding.instruments for column in found.screening.eligible[j].whole})
-    excluded = np.isin(layout.owner, columns)
+    return through_factors(analysis, _shown)
 
-    estimate = adjusted.average.estimate if finding.point is None else finding.point
-    posterior, fit, encoders = found.for_interval, None, None
-    if finding.best is not None and columns:
-        fit, encoders = _second_stage(analysis, found, excluded)
-        error = math.hypot(fit.average.cautious_error, TOLERANCE * found.scale.spread)
-        second = finding.instruments, fit.average.estimate, error
-        estimate = finding.best.updated(*second).quantile(0.5)
-        posterior = posterior.updated(*second)
-    interval = (
-        EVERYTHING
-        if finding.verdict == "not_identified"
-        else hull(posterior.interval(), (estimate, estimate), *finding.rivals)
+
+def _shown(analysis: Analysis) -> Answer:
+    finding = analysis.shared(find)
+    if finding.best is not None:
+        return analysis.shared(_committed)
+    return _answer(analysis, finding, "unconfounded", leads=True)
+
+
+def _committed(analysis: Analysis) -> Answer:
+    moved = analysis.options.assume is None and analysis.shared(find).best is not None
+    return _answer(analysis, commit(analysis), "instrument", leads=moved or _presumes(analysis))
+
+
+def _presumes(analysis: Analysis) -> bool:
+    searching = not (analysis.named or analysis.options.candidates)
+    return analysis.options.assume == "instrument" and searching and bool(analysis.design.covariates.features)
+
+
+def _among_candidates(analysis: Analysis) -> bool:
+    assumed = analysis.options.assume in (None, "instrument")
+    return assumed and bool(analysis.options.candidates) and not analysis.named
+
+
+def _answer(analysis: Analysis, finding: Finding, key: str, *, leads: bool) -> Answer:
+    """Only an answer that `leads` may train a network: any other is worked out when it is first shown."""
+    design, level = analysis.design, analysis.options.level
+    names, unit = design.covariates.columns, design.unit
+    found, (verdict, reason) = estimated(analysis, finding, may_train=leads), reasons.judged(finding, names)
+    is_adjusted, posterior = finding.best is None and not finding.columns, found.posterior
+    explanations = tuple(
+        Explanation(
+            effect=account.effect * unit,
+            interval=(low * unit, high * unit),
+            probability=float(account.peak.mass.sum()),
+            columns=tuple(sorted(names[j] for j in account.columns)),
+            bends=reasons.shapes(account, names),
+        )
+        for account in finding.accounts
+        for low, high in [account.peak.interval(level)]
     )
-
-    def representation() -> Representation:
-        gate = (
-            column_gate(excluded) if columns else direction_gate(head, analysis.controls().finder, estimate)
-        )
-        trained = encoders
-        if trained is None and options.method.networks:
-            (trained,) = train_networks(sample, gate, options.network or GATED, options.seed)
-        return represent(sample, gate, trained, estimate)
-
-    learned = Deferred(representation)
-    structural = None
-    if options.method.second_stage == "deepiv" and finding.point is not None:
-        structural = fit_structural(sample, learned.get(), options.deepiv or DEEPIV, options.seed)
-        structural = (
-            structural.tilted(estimate - structural.average, sample)
-            if fit is None
-            else targeted(structural, fit.plain, fit.controls)
-        )
-    std_error = (interval[1] - interval[0]) / 3.92 if finding.verdict == "identified" else None
-    chances = np.minimum(found.for_point.valid.sum(axis=1), 1.0)
-    headline = Answer(
-        key="unconfounded" if finding.point is None else "candidates" if options.candidates else "instrument",
-        estimate=estimate * unit,
-        confidence_set=lambda _level: ConfidenceSet([interval]).scaled(unit),
-        assumption=CANDIDATES_ASSUMPTION if options.candidates else ASSUMPTION,
-        evidence=REASONS[finding.cause],
-        std_error=None if std_error is None else std_error * unit,
-        verdict=finding.verdict,
-        estimand=adjusted_estimand(adjusted) if finding.point is None else instrumented_estimand(fit),
-        is_adjusted=finding.point is None,
-        instruments=tuple(sorted(layout.columns[column] for column in columns)),
-        instrument_source="none found"
-        if finding.verdict == "not_identified"
-        else f"{finding.explanations[0].sources} (found)",
-        fit=fit,
-        checks=_checks(found if finding.best is not None else None, fit, adjusted),
-        representation=learned.get,
-        explanations=finding.explanations,
+    instruments = tuple(sorted(names[j] for j in finding.columns))
+    source = "none found"
+    if finding.best is not None:
+        source = f"{explanations[0].sources} (found)"
+    elif instruments:
+        source = f"{phrases.names(instruments)} (presumed)"
+    elif verdict != "not_identified":
+        source = f"{reasons.CURVATURE} (found)"
+    low, high = found.confidence_set(SETTINGS.sure).hull
+    assumption = reasons.PREMISE if finding.presumed else reasons.ASSUMPTION
+    answer = Answer(
+        key=key,
+        estimate=found.estimate * unit,
+        confidence_set=lambda level: found.confidence_set(level).scaled(unit),
+        assumption=reasons.CANDIDATES_ASSUMPTION if key == "candidates" else assumption,
+        evidence=reason,
+        std_error=(high - low) * unit / 2 / ndtri((1 + SETTINGS.sure) / 2)
+        if verdict == "identified"
+        else None,
+        p_value=found.p_value,
+        verdict=verdict,
+        estimand=adjusted_estimand(analysis.adjusted) if is_adjusted else instrumented_estimand(found.fit),
+        is_adjusted=is_adjusted,
+        instruments=instruments,
+        instrument_source=source,
+        fit=found.fit,
+        checks=diagnostics(analysis, finding, found.fit),
+        explanations=explanations,
         curve=EvidenceCurve(
             posterior.effects * unit, posterior.mass / posterior.cell / unit, posterior.unidentified
         ),
-        validity={
-            layout.columns[j]: float(chance)
-            for witness, chance in zip(found.screening.eligible, chances, strict=True)
-            for j in witness.whole
-        },
+        validity={names[j]: chance for j, chance in finding.validity.items()},
     )
-    return with_structural(headline, structural, unit)
-
-
-def _second_stage(analysis: Analysis, found: Search, excluded: Flags) -> tuple[Fit, Encoders | None]:
-    controls, options, sample = (
-        analysis.controls(excluded),
-        analysis.options,
-        analysis.design.in_memory("The search"),
+    if not leads:
+        return answer
+    answer = replace(
+        answer, representation=_representation(analysis, finding, found.estimate, found.encoders)
     )
-    scores, encoders = excluded_scores(controls, found.structure.first_stage), None
-    if options.method.networks:
-        gate, halves = column_gate(excluded), sample.rows.folds(2, options.seed)
-        members = train_networks(sample, gate, options.network or GATED, options.seed, halves)
-        scores, encoders = with_representation(scores, controls, gate, members, halves), members[0]
-    return fit_scores(scores, controls, reweight=True), encoders
+    return answer if is_adjusted else _with_deepiv(analysis, answer)
 
 
-def _checks(found: Search | None, fit: Fit | None, adjusted: Fit) -> dict[str, Diagnostic]:
-    chosen = Diagnostic("The search picks what agrees, so a test of agreement would prove nothing.")
-    if fit is not None:
-        strength, difference = (
-            checks.strength(fit.average),
-            checks.stage_difference(fit.average, adjusted.average),
-        )
-    elif found is not None and found.bend is not None:
-        bend = found.bend.witness
-        strength = Diagnostic("First-stage F of the bend in the chance of treatment.", bend.strength)
-        difference = checks.difference(
-            bend.effect - adjusted.average.estimate, implied_error(bend, found.scale)
-        )
+def _representation(
+    analysis: Analysis, finding: Finding, effect: float, encoders: Encoders | None
+) -> Callable[[], Representation]:
+    """A network that was asked for is trained now. Without one the representation is linear, and can wait."""
+    design, options = analysis.design, analysis.options
+    network = options.network or (GATED if options.method.second_stage == "deepiv" else None)
+    network = network if options.method.networks else None
+
+    def learn() -> Representation:
+        if finding.columns:
+            gate = column_gate(features_of(design.covariates, finding.columns))
+        else:
+            gate = direction_gate(analysis.controls().head, analysis.controls().finder, effect)
+        if encoders is not None:
+            return represent(design, gate, encoders, effect)
+        return learn_representation(design, gate, effect, network=network, seed=options.seed)
+
+    return (Deferred(learn) if network is None else Deferred.of(learn())).get
+
+
+def _with_deepiv(analysis: Analysis, answer: Answer) -> Answer:
+    options, fit = analysis.options, answer.fit
+    if options.method.second_stage != "deepiv" or answer.representation is None:
+        return answer
+    sample = analysis.design.in_memory("DeepIV")
+    structural = fit_structural(sample, answer.representation(), options.deepiv or DEEPIV, options.seed)
+    if fit is None:
+        structural = structural.tilted(answer.estimate / sample.unit - structural.average, sample)
     else:
-        strength = difference = Diagnostic("No column serves as an instrument.")
-    return {"strength": strength, "overidentification": chosen, "difference": difference}
+        structural = targeted(structural, fit.plain, fit.controls)
+    return with_structural(answer, structural, sample.unit)
 
 
-STRATEGY = Strategy(answer, lambda _analysis: True, listed=False)
+STRATEGIES = (
+    Strategy(instrument, _presumes),
+    Strategy(candidates, _among_candidates),
+    Strategy(default, lambda _analysis: True, listed=False),
+)

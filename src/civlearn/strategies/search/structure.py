@@ -20,7 +20,7 @@ class FirstStage:
     shapes: Shapes
     terms: tuple[Term, ...]
     slopes: Floats
-    binary: bool
+    logistic: bool
 
     def features(self, x: Floats) -> Floats:
         return with_intercept(x, self.shapes.evaluate(x, self.terms))
@@ -28,7 +28,7 @@ class FirstStage:
     def predict(self, features: Floats) -> Floats:
         """From any features that begin with this stage's own."""
         index = features[:, : len(self.slopes)] @ self.slopes
-        return expit(index) if self.binary else index
+        return expit(index) if self.logistic else index
 
 
 @dataclass(frozen=True)
@@ -47,27 +47,41 @@ class Structure:
 def _varying(shapes: Shapes, x: Floats, modifiers: Sequence[Term], fitted: Floats) -> Floats:
     """What each modifier adds to E[Y | X]. All have mean zero, so the effect that remains is the average."""
     values = shapes.evaluate(x, modifiers)
-    values[:, [not term for term in modifiers]] = fitted[:, None]
+    values[:, np.array([not term for term in modifiers], dtype=bool)] = fitted[:, None]
     return values * fitted[:, None]
 
 
-def find_structure(sample: Sample, finder: TermFinder) -> Structure:
-    x, w, rows, binary = sample.x, sample.w, sample.rows, sample.treatment.binary
+def find_structure(head: Sample, finder: TermFinder) -> Structure:
+    """With fixed effects the first stage is linear and has no modifiers, since E[W | X] leaves those out."""
+    x, rows, absorbing = head.x, head.rows, bool(head.absorbed)
+    w, y = rows.within(head.w), rows.within(head.y)
+    linked = head.treatment.binary and not absorbing
 
     def fit(terms: list[Term]) -> tuple[FirstStage, Floats, Floats]:
-        features = with_intercept(x, finder.shapes.evaluate(x, terms))
-        slopes = logistic(features, w, rows.weights) if binary else least_squares(features, w, rows)
-        stage = FirstStage(finder.shapes, tuple(terms), slopes, binary)
+        features = rows.within(with_intercept(x, finder.shapes.evaluate(x, terms)))
+        slopes = logistic(features, w, rows.weights) if linked else least_squares(features, w, rows)
+        stage = FirstStage(finder.shapes, tuple(terms), slopes, linked)
         return stage, features, stage.predict(features)
 
     stage, features, fitted = fit([])
-    terms, _ = finder.select(np.c_[features, fitted] if binary else features, w)
+    terms, _ = finder.select(np.c_[features, fitted] if linked else features, w)
     if terms:
         stage, features, fitted = fit(terms)
     # W is in the base only to quieten the noise, which makes the outcome's own terms easier to see.
-    base = np.c_[features, fitted, w] if binary else np.c_[features, w]
-    possible: list[Term] = [((j, 0),) for j in range(x.shape[1])]
-    if not binary:  # times a propensity, a square is too like the square alone to be told from it
-        possible += [*(((j, 1),) for j in np.flatnonzero(sample.covariates.continuous).tolist()), ()]
-    outcome_terms, chosen = finder.select(base, sample.y, extra=_varying(finder.shapes, x, possible, fitted))
-    return Structure(stage, tuple(outcome_terms), tuple(possible[position] for position in chosen))
+    base = np.c_[features, fitted, w] if linked else np.c_[features, w]
+    possible: list[Term] = [] if absorbing else [((j, 0),) for j in range(x.shape[1])]
+    if possible and not linked:  # times a propensity, a square is too like the square alone to tell apart
+        possible += [*(((j, 1),) for j in np.flatnonzero(head.covariates.continuous).tolist()), ()]
+    outcome_terms, chosen = finder.select(base, y, extra=_varying(finder.shapes, x, possible, fitted))
+    modifiers = [possible[position] for position in chosen]
+    if modifiers and outcome_terms:
+        # A true modifier spares the outcome its products with every cause of W. A false one, which imitates
+        # a curved outcome, brings such products in to cancel its own, and they would refute valid columns.
+        without, _ = finder.select(base, y)
+        if len(_features_in(without)) <= len(_features_in([*outcome_terms, *modifiers])):
+            outcome_terms, modifiers = without, []
+    return Structure(stage, tuple(outcome_terms), tuple(modifiers))
+
+
+def _features_in(terms: Sequence[Term]) -> set[int]:
+    return {feature for term in terms for feature, _ in term}

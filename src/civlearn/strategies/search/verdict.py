@@ -1,147 +1,182 @@
-"""What the search's evidence amounts to. Nothing here depends on the seed."""
+"""What the evidence amounts to under each assumption. Nothing here depends on the seed."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from civlearn.arrays import Interval
-from civlearn.inference.confidence import scaled
-from civlearn.strategies.answer import Explanation
-from civlearn.strategies.search.evidence import implied_error
-from civlearn.strategies.search.posterior import Posterior
-from civlearn.strategies.search.search import Search
+from civlearn.arrays import Floats
+from civlearn.strategies.search.candidates import Candidate, Screening
+from civlearn.strategies.search.evidence import Evidence, allowing_copies, effect_grid, weigh
+from civlearn.strategies.search.measure import Measured
+from civlearn.strategies.search.posterior import Posterior, combine
+from civlearn.strategies.search.settings import SETTINGS
 
-_LIKELY_VALID = 0.35
-_RIVAL = 0.25  # an explanation this likely, relative to the best, is its rival
-_WORTH_LISTING, _CONSISTENT = 0.025, 1e-3
-_LEAST_DOUBT, _DOUBT_WITH_BEND, _MOST_DOUBT = 0.06, 0.35, 0.62
-_TIGHT = 0.055  # a witness's standard error, as a share of the bias from strong confounding
-_WIDEST_IDENTIFIED = 0.7  # of the bias from strong confounding; about a first-stage F of 30
-_CLEAR_CONFOUNDING = 2.8  # standard errors from the adjusted estimate
-_PLAINLY_INVALID = 4.5  # standard errors
+_MOST_LISTED = 4
+
+
+@dataclass(frozen=True)
+class Account:
+    """One peak of the posterior, and what is valid in it."""
+
+    effect: float
+    peak: Posterior  # under the interval's prior
+    columns: tuple[int, ...] = ()  # excluded from the outcome altogether
+    nonlinear: tuple[int, ...] = ()  # of which only the treatment's nonlinear terms are
+    curvature: bool = False
+    separate: int = 0  # how many candidates those columns and terms make
 
 
 @dataclass(frozen=True)
 class Finding:
-    verdict: str
-    cause: str  # a key of `reasons.REASONS`
-    explanations: tuple[Explanation, ...] = ()  # best first, in the table's units
-    best: Posterior | None = None  # the peak behind the first explanation
-    point: float | None = None  # None when the adjusted estimate is the best answer
-    instruments: tuple[int, ...] = ()  # the witnesses, all whole columns, that a second stage can use
-    rivals: tuple[Interval, ...] = ()  # which the interval must cover, in standardised units
+    """In standardised units. Columns are positions in the layout."""
+
+    cause: str  # a key of `reasons.VERDICTS`
+    posterior: Posterior  # for the interval
+    validity: dict[int, float]  # each column's chance of being valid
+    accounts: tuple[Account, ...] = ()  # best first
+    rivals: int = 1  # how many of the accounts fit about alike; the interval covers them all
+    best: Posterior | None = None  # the peak that gives the estimate; None if that is the adjusted one
+    group: tuple[int, ...] = ()  # the candidates in that peak that a second stage should measure again
+    columns: tuple[int, ...] = ()  # theirs; or with no `best`, a column that was picked by its signs alone
+    mentioned: tuple[int, ...] = ()  # other columns that the reason speaks of
+    presumed: bool = False  # it rests on the premise that an instrument exists
 
 
-def judge(search: Search, columns: tuple[str, ...], unit: float) -> Finding:
-    eligible, scale = search.screening.eligible, search.scale
-    peaks, rivals = _peaks(search)
-    explanations = tuple(_explain(*peak, search, columns, unit) for peak in peaks[:4])
-    if not peaks or search.for_point.unidentified > _tolerable_doubt(peaks[0][0], search):
-        return Finding(
-            "not_identified", "no_witness" if not eligible else "few_agree" if peaks else "none_agree"
-        )
+def without_premise(measured: Measured) -> Finding:
+    """The estimate leaves the adjusted one only for an account likelier than all the rest together."""
+    eligible = measured.screening.eligible
+    evidence = allowing_copies(_weighed(measured), eligible, measured.scale, measured.moments.rows)
+    # One valid column among several looks like any other.
+    finding = _leading(measured, evidence, SETTINGS.valid_counts, enough=2)
+    if not measured.comparable:
+        return Finding("few_units", finding.posterior, {})
+    if finding.best is not None and finding.best.chance > SETTINGS.to_move:
+        return finding
+    kept = Finding("few_agree", finding.posterior, finding.validity)
+    if evidence.copies:
+        return replace(kept, cause="copies", mentioned=_columns([eligible[j] for j in evidence.copies]))
+    if measured.curvature is None or finding.posterior.unidentified > 1 - SETTINGS.sure:
+        cause = "no_candidate" if not eligible else "few_agree" if finding.accounts else "none_agree"
+        return replace(kept, cause=cause)
+    low, high = finding.posterior.interval(SETTINGS.sure)
+    central = abs(measured.scale.adjusted - (low + high) / 2) < (high - low) / 4
+    cause = "confirms" if central and 1 - finding.posterior.hidden > SETTINGS.sure else "inconclusive"
+    return replace(kept, cause=cause, accounts=finding.accounts)
 
-    best = peaks[0][0]
-    valid = _valid_witnesses(best)
+
+def with_premise(measured: Measured, log_odds: Floats, *, suggested: bool) -> Finding:
+    """A confounder is hidden, and some column or the curvature is valid. `log_odds` are the audit's."""
+    eligible, refuted = measured.screening.eligible, measured.screening.refuted
+    candidates = [*eligible, *refuted]
+    odds = np.array([max(log_odds[list(one.whole)], default=log_odds.min()) for one in candidates])
+    odds = np.exp(SETTINGS.trust_in_signs * (odds - odds.max(initial=-np.inf)))
+    odds[len(eligible) :] *= SETTINGS.refuted_odds
+    odds = odds * len(odds) / max(odds.sum(), 1e-300)
+    weighted = [replace(one, odds=float(own)) for one, own in zip(candidates, odds, strict=True)]
+    measured = replace(measured, screening=Screening(weighted, []))
+    finding = _leading(measured, _weighed(measured), SETTINGS.premise_counts, enough=1)
+    trusted = measured.curvature is not None and measured.doubt < 0.5
+    if trusted and finding.best is not None and not suggested:
+        return replace(finding, cause="presumed", presumed=True)
+    first = int(np.argmax(log_odds))
+    cause = "suggested" if suggested else "first"
+    return Finding(
+        cause, finding.posterior, finding.validity, finding.accounts, columns=(first,), presumed=True
+    )
+
+
+def among_named(measured: Measured) -> Finding:
+    """The largest group of the analyst's candidates that agree is valid."""
+    eligible, refuted = measured.screening.eligible, measured.screening.refuted
+    # A candidate is a group by itself only if it has no rival, not if its rivals were refuted.
+    enough = 1 if len(eligible) + len(refuted) == 1 else 2
+    finding = _leading(measured, _weighed(measured), SETTINGS.named_counts, enough=enough, named=True)
+    kept = Finding("none_agree", finding.posterior, finding.validity)
+    if not measured.comparable:
+        return replace(kept, cause="few_units")
+    if finding.best is not None and finding.posterior.mass.sum() > SETTINGS.to_move:
+        return replace(finding, cause="only") if enough == 1 and finding.cause == "agreement" else finding
+    if len(eligible) == 1:
+        return replace(kept, cause="lone", mentioned=_columns(eligible))
+    return kept if eligible else replace(kept, cause="no_candidate")
+
+
+def _weighed(measured: Measured) -> Evidence:
+    curvature = [] if measured.curvature is None else [measured.curvature]
+    effects = effect_grid([*measured.screening.eligible, *curvature], measured.scale)
+    return weigh(measured.screening, effects, measured.scale)
+
+
+def _leading(
+    measured: Measured, evidence: Evidence, counts: Sequence[float], *, enough: int, named: bool = False
+) -> Finding:
+    """The likeliest account, and what stands against it."""
+    eligible, scale = measured.screening.eligible, measured.scale
+    for_point, for_interval = (
+        combine(evidence, measured, counts, width, enough=enough)
+        for width in (SETTINGS.point_prior, SETTINGS.interval_prior)
+    )
+    chances = np.minimum(for_point.valid.sum(axis=1), 1.0).tolist()
+    validity = {j: chance for one, chance in zip(eligible, chances, strict=True) for j in one.whole}
+    peaks, rivals = ranked(for_point, for_interval, by_size=named)
+    if not peaks:
+        return Finding("none_agree", for_interval, validity)
+    accounts = tuple(_account(peak, for_interval, eligible) for peak in peaks)
+    best = peaks[0]
+
+    def precision(group: Sequence[int]) -> float:
+        return sum(scale.implied_error(eligible[j]) ** -2 for j in group)
+
+    valid = best.likely_valid
     whole = tuple(j for j in valid if eligible[j].whole)
-    precision = {
-        group: sum(implied_error(eligible[j], scale) ** -2 for j in group) for group in (valid, whole)
-    }
-    bend_error = math.inf if search.bend is None else implied_error(search.bend.witness, scale)
-    others = max(bend_error**-2, precision[valid] - precision[whole])
-    instruments = whole if precision[whole] > others else ()
-
-    point: float | None = best.quantile(0.5)
-    low, high = search.for_interval.interval()
-    cause = "witnesses" if precision[valid] > bend_error**-2 else "curvature"
-    gap = abs(search.bend.witness.effect - scale.adjusted) if search.bend else 0.0
-    bend_decides = gap > _CLEAR_CONFOUNDING * bend_error
-    if cause == "witnesses" and not (bend_decides or search.asserted or _stand_apart(best, search)):
-        return Finding("not_identified", "blurred", explanations)
-    # The bend alone is a noisy instrument. It overrules adjustment only when it clearly differs from it.
-    if cause == "curvature" and not bend_decides:
-        if math.isinf(high - low):
-            return Finding("not_identified", "few_agree")
-        cause, point, instruments = "confirms_adjustment", None, ()
+    of_curvature = scale.implied_error(measured.curvature) ** -2 if measured.curvature is not None else 0.0
+    group = whole if precision(whole) > max(of_curvature, precision(valid) - precision(whole)) else ()
+    sure = accounts[0].peak.mass.sum() if named else accounts[0].peak.chance
     doubts = {
         "rivals": rivals > 1,
-        "could_be_chance": math.isinf(high - low),
-        "imprecise": high - low > _WIDEST_IDENTIFIED * scale.spread,
+        "could_be_chance": sure < SETTINGS.sure,
+        "imprecise": not _narrow(for_interval, measured),
     }
-    doubt = next((name for name, applies in doubts.items() if applies), None)
-    covered = tuple(scaled(one.interval, 1 / unit) for one in explanations[:rivals]) if rivals > 1 else ()
-    verdict = "weak" if doubt else "identified"
-    return Finding(verdict, doubt or cause, explanations, best, point, instruments, covered)
+    cause = next((name for name, applies in doubts.items() if applies), "agreement")
+    columns = _columns([eligible[j] for j in group])
+    return Finding(cause, for_interval, validity, accounts, rivals, best, group, columns)
 
 
-def _peaks(search: Search) -> tuple[list[tuple[Posterior, Posterior]], int]:
-    """Each peak under the estimate's prior and the interval's, best first, and how many fit about alike."""
-    modes = search.for_point.modes()
-    most, largest = modes[0].mass.sum(), len(_valid_witnesses(modes[0]))
+def ranked(for_point: Posterior, for_interval: Posterior, *, by_size: bool) -> tuple[list[Posterior], int]:
+    """The peaks worth listing, best first, and how many of them are rivals.
+
+    With `by_size`, a group as large as the best is its rival, however loosely it happens to agree.
+    """
+    peaks = for_point.peaks()
     rivals, others = [], []
-    for mode in modes:
-        peak, mass = (mode, search.for_interval.restricted(mode.mass > 0)), mode.mass.sum()
-        listed = max(view.mass.sum() for view in peak) > _WORTH_LISTING
-        # Among candidates it is the size of a group that counts, not how tightly it happens to agree.
-        as_large = search.asserted and mass > _CONSISTENT * most and len(_valid_witnesses(mode)) >= largest
-        if as_large or (listed and mass > _RIVAL * most):
+    for peak in peaks:
+        share = peak.mass.sum() / peaks[0].mass.sum()
+        listed = max(peak.mass.sum(), for_interval.mass[peak.mass > 0].sum()) > SETTINGS.worth_listing
+        as_large = by_size and len(peak.likely_valid) >= len(peaks[0].likely_valid)
+        if (listed and share > SETTINGS.rival) or (as_large and share > SETTINGS.still_possible):
             rivals.append(peak)
         elif listed:
             others.append(peak)
-    if not search.asserted:
-        # Between explanations that fit alike, the one that claims less hidden confounding risks less.
-        rivals.sort(key=lambda peak: abs(peak[0].quantile(0.5) - search.scale.adjusted))
-    return rivals + others, len(rivals)
+    return [*rivals, *others][: max(_MOST_LISTED, len(rivals))], len(rivals)
 
 
-def _tolerable_doubt(best: Posterior, search: Search) -> float:
-    """How much chance of no identification still lets the estimate leave the adjusted one.
-
-    Chance makes loose agreements often and tight ones seldom, so a loose one needs more behind it.
-    An agreement is only as tight as its third most precise witness.
-    """
-    if search.asserted:
-        return _MOST_DOUBT
-    if (
-        search.bend is not None
-        and search.bend.doubt < _DOUBT_WITH_BEND
-        and best.bend_valid.sum() > 0.9 * best.mass.sum()
-    ):
-        return _DOUBT_WITH_BEND
-    errors = sorted(implied_error(search.screening.eligible[j], search.scale) for j in _valid_witnesses(best))
-    looseness = errors[2] / search.scale.spread if len(errors) > 2 else math.inf
-    return float(np.clip(_MOST_DOUBT * (_TIGHT / looseness) ** 2, _LEAST_DOUBT, _MOST_DOUBT))
+def _narrow(posterior: Posterior, measured: Measured) -> bool:
+    low, high = posterior.interval(SETTINGS.sure)
+    return high - low < SETTINGS.widest * measured.scale.spread
 
 
-def _stand_apart(best: Posterior, search: Search) -> bool:
-    """Whether the invalid witnesses are plainly invalid. If none is, agreeing may only mean being noisy."""
-    valid, effect = _valid_witnesses(best), best.quantile(0.5)
-    others = [
-        one for j, one in enumerate(search.screening.eligible) if j not in valid
-    ] + search.screening.refuted
-    distances = [abs(one.effect - effect) / implied_error(one, search.scale) for one in others]
-    # One witness against one other is a toss-up, however far apart they are.
-    enough = len(others) >= (2 if len(valid) == 1 else 1)
-    return bool(enough and np.median(distances) > _PLAINLY_INVALID)
+def _columns(candidates: Sequence[Candidate]) -> tuple[int, ...]:
+    return tuple(sorted({j for candidate in candidates for j in candidate.whole}))
 
 
-def _valid_witnesses(mode: Posterior) -> tuple[int, ...]:
-    return tuple(np.flatnonzero(mode.valid.sum(axis=1) > _LIKELY_VALID * mode.mass.sum()).tolist())
-
-
-def _explain(
-    mode: Posterior, unshrunk: Posterior, search: Search, columns: tuple[str, ...], unit: float
-) -> Explanation:
-    valid = [search.screening.eligible[j] for j in _valid_witnesses(mode)]
-    bent = sorted({columns[j] for witness in valid for j in witness.columns - witness.whole})
-    bends = [f"the treatment's bends in {' and '.join(bent)}"] if bent else []
-    if mode.bend_valid.sum() > 0.5 * mode.mass.sum():
-        bends.append("the bend in the chance of treatment")
-    return Explanation(
-        effect=mode.quantile(0.5) * unit,
-        interval=(unshrunk.quantile(0.025) * unit, unshrunk.quantile(0.975) * unit),
-        probability=float(unshrunk.mass.sum()),
-        columns=tuple(sorted(columns[j] for witness in valid for j in witness.whole)),
-        bends=tuple(bends),
+def _account(peak: Posterior, for_interval: Posterior, eligible: Sequence[Candidate]) -> Account:
+    valid = [eligible[j] for j in peak.likely_valid]
+    return Account(
+        effect=peak.quantile(0.5),
+        peak=for_interval.restricted(peak.mass > 0),
+        columns=_columns(valid),
+        nonlinear=tuple(sorted({j for one in valid for j in one.columns - one.whole})),
+        curvature=bool(peak.curvature_valid.sum() > peak.mass.sum() / 2),
+        separate=len(valid),
     )
