@@ -18,7 +18,7 @@ LAYERS = (
     "report plots presentation genetics api estimator datasets comparison benchmarks cli __main__"
 ).split()
 # Parts that need the rows, which no file may hold.
-UNSAVED = {"source", "subgroups"}
+UNSAVED = {"source", "fitted_rows"}
 
 
 def _imports(path):

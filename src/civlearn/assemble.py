@@ -37,7 +37,7 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
     answer = _within(registry.headline(analysis), possible)
     effects, pieces = effect_parts(analysis, answer), answer.confidence_set(level)
     raw = Deferred(lambda: _raw(analysis))
-    if design.clusters:
+    if design.clusters and design.treatment.binary:
         raw.get()  # refuses now, and not when printed, a treatment that only one cluster has
     return Findings(
         estimate=float(answer.estimate),
@@ -77,7 +77,7 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
             answers=Deferred(
                 lambda: tuple(_row(_within(one, possible), level) for one in registry.answers(analysis))
             ),
-            sections=Deferred(lambda: _sections(analysis, answer) + effects.holdout.get()),
+            sections=Deferred(lambda: _sections(analysis, answer)),
             intervals=Deferred(lambda: _intervals(answer.confidence_set)),
             candidates=Deferred(lambda: analysis.audit.candidates(answer.validity)),
             sensitivity=Deferred(lambda: sensitivity(analysis, answer)),

@@ -182,7 +182,12 @@ class Findings(EffectMethods):
     @property
     def sections(self) -> tuple[Section, ...]:
         """The further tables that apply, such as balance, each with the sentences that read it."""
-        return self.parts.sections.get()
+        return self.parts.sections.get() + self.parts.holdout.get()
+
+    @property
+    def briefs(self) -> tuple[str, ...]:
+        """The sentences that `sections` add to the summary."""
+        return tuple(section.brief for section in self.parts.sections.get() if section.brief)
 
     @property
     def details(self) -> dict[str, pd.DataFrame]:

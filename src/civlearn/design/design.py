@@ -94,6 +94,15 @@ class Design(ABC):
         """`function` less the fixed effects, if there are any."""
         return function
 
+    def within_gram(self, features: RowFunction) -> tuple[Floats, Floats]:
+        """The Gram matrix of `within(features)`, in one pass, and each level's effect on each feature."""
+        gram = self.gram(features)
+        return gram, gram[:0]
+
+    def less_effects(self, function: RowFunction, effects: Floats) -> RowFunction:
+        """`function` less such effects, which have a column for each of its own."""
+        return function
+
     def spent(self, parameters: int) -> int:
         """`parameters`, and the fixed effects that a covariance must pay for."""
         return parameters
@@ -208,15 +217,35 @@ class Sample(Design):
         )
 
     def within(self, function: RowFunction) -> RowFunction:
-        effects = self.rows.fixed_effects
-        if effects is None:
+        if self.rows.fixed_effects is None:
             return function
-        if self._fits(function) or self.position is not None:
+        if self._fits(function):
             return self.lookup(self.rows.within(self.values(function)))
-        fitted = effects.fit_blocks((block, function(self.at(block))) for block in self.rows.blocks())
-        return lambda block: fitted(
-            slice(None) if block.position is None else block.position, function(block)
-        )
+        gram, effects = self.within_gram(function)
+        left = self.less_effects(function, effects)
+        return lambda block: left(block) * (np.diag(gram) > 0)
+
+    def within_gram(self, features: RowFunction) -> tuple[Floats, Floats]:
+        if (fixed := self.rows.fixed_effects) is None:
+            return super().within_gram(features)
+        gram, totals = np.zeros(1), np.zeros((sum(fixed.levels), self.width(features)), order="F")
+        for block in self.rows.blocks():
+            values = features(self.at(block))
+            weighted = self.rows.weigh(values, block)
+            gram = gram + weighted.T @ values
+            fixed.add_totals(totals, block, weighted)
+        return self.rows.less_explained(gram, totals)
+
+    def less_effects(self, function: RowFunction, effects: Floats) -> RowFunction:
+        if (fixed := self.rows.fixed_effects) is None:
+            return function
+        effects = np.ascontiguousarray(effects)
+
+        def left(block: Sample) -> Floats:
+            fitted = fixed.fitted(effects, self._rows_of(block))
+            return np.subtract(function(block), fitted, out=fitted)
+
+        return left
 
     def fitted(self, parameters: int) -> int:
         return parameters + (0 if self.rows.fixed_effects is None else self.rows.fixed_effects.parameters())
@@ -234,10 +263,7 @@ class Sample(Design):
 
     def lookup(self, values: Floats) -> RowFunction:
         """An array with a value for each of these rows, as a function of any block of them."""
-        if self.position is None:
-            return lambda block: values if block.position is None else values[block.position]
-        places = self._places(slice(None))
-        return lambda block: values[np.searchsorted(places, block._places(slice(None)))]
+        return lambda block: values[self._rows_of(block)]
 
     def at(self, index: slice | Ints, rows: Rows | None = None) -> "Sample":
         arrays = {name: getattr(self, name)[index] for name in ("x", "v", "w", "y", "numbers")}
@@ -251,6 +277,12 @@ class Sample(Design):
         """Whether the values of every row are few enough to keep."""
         width = self.width(function)
         return width <= _NARROW or width * self.count <= _MOST_CELLS
+
+    def _rows_of(self, block: "Sample") -> slice | Ints:
+        """Where a block's rows are among these."""
+        if self.position is None:
+            return slice(None) if block.position is None else block.position
+        return np.searchsorted(self._places(slice(None)), block._places(slice(None)))
 
     def _places(self, index: slice | Ints) -> Ints:
         if isinstance(self.position, np.ndarray):

@@ -1,8 +1,10 @@
 """Removing any number of fixed effects, with any number of levels."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import permutations
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -40,42 +42,64 @@ class FixedEffects:
 
     def remove(self, values: Floats) -> Floats:
         """The residuals of a weighted regression of each column on every level's indicator."""
-        table = np.ascontiguousarray(values.reshape(len(values), -1), dtype=float)
-        return self.fit_blocks([(None, table)])(None, table).reshape(values.shape)
+        table = values.reshape(len(values), -1)
+        weighted = table if self.weights is None else table * self.weights[:, None]
+        totals, squares = (
+            np.zeros((sum(self.levels), table.shape[1]), order="F"),
+            np.einsum("ij,ij->j", weighted, table),
+        )
+        self.add_totals(totals, slice(None), weighted)
+        left = table - self.fitted(effects := self.solve(totals, squares), slice(None))
+        # A column that the effects determine becomes zero, not rounding error.
+        left[:, ~varies(squares - np.einsum("ij,ij->j", effects, totals), squares)] = 0.0
+        return left.reshape(values.shape)
 
-    def fit_blocks(self, blocks: Iterable[tuple[Any, Floats]]) -> Callable[[Any, Floats], Floats]:
-        """Fit columns given as (rows, values), and return what takes any rows' values to their residuals.
+    def add_totals(self, totals: Floats, rows: slice | Ints, weighted: Floats) -> None:
+        """Add some rows to each level's totals, which have a row for each level of each factor."""
+        for places in self._system.places:
+            own = places[rows]
+            low, high = own.min(), own.max() + 1
+            own = own - low
+            for total, column in zip(totals.T, weighted.T, strict=True):
+                total[low:high] += np.bincount(own, column)
+
+    def sparse_totals(self, weighted: Any) -> Floats:
+        """The same totals, of a sparse matrix with every row."""
+        from scipy import sparse
+
+        rows, count = np.arange(weighted.shape[0]), sum(self.levels)
+        parts = (
+            sparse.coo_array((np.ones(len(rows)), (places, rows)), (count, len(rows)))
+            for places in self._system.places
+        )
+        return np.asarray(sum(part.tocsr() @ weighted for part in parts).toarray())
+
+    def solve(self, totals: Floats, squares: Floats) -> Floats:
+        """Every level's effect on each column, given the columns' totals and sums of squares.
 
         With D1 the indicators of the largest factor and D2 the rest, a1 = (D1'v - B a2) / n1, where
         B = D1'D2. That leaves (D2'D2 - B' B / n1) a2 = D2'v - B' D1'v / n1 (Gaure, 2013).
         """
-        system, totals, squares = self._system, np.zeros(1), np.zeros(1)
-        for rows, values in blocks:
-            totals = totals + (system.weighted if rows is None else system.weighted[rows]).T @ values
-            weights = self.weights if rows is None or self.weights is None else self.weights[rows]
-            weighted = values if weights is None else values * weights[:, None]
-            squares = squares + np.einsum("ij,ij->j", weighted, values)
-        first, rest = totals[: len(system.sizes)] / system.sizes[:, None], totals[len(system.sizes) :]
+        system, effects = self._system, np.array(totals, order="C")
+        first, rest = np.split(effects, [len(system.sizes)])
+        first /= system.sizes[:, None]
         if len(rest):
-            rest = self._solve(rest - system.crossed.T @ first, _TOLERANCE * squares)
+            rest[:] = self._solve_rest(rest - system.crossed.T @ first, _TOLERANCE * squares)
             first -= system.shares @ rest
-        effects = np.concatenate([first, rest])
-        # A column that the effects determine becomes zero, not rounding error.
-        varies = squares - np.einsum("ij,ij->j", effects, totals) > _DETERMINED * squares
+        return effects
 
-        def residuals(rows: Any, values: Floats) -> Floats:
-            left = (system.indicators if rows is None else system.indicators[rows]) @ effects
-            np.subtract(values, left, out=left)
-            left[:, ~varies] = 0.0
-            return left
-
-        return residuals
+    def fitted(self, effects: Floats, rows: slice | Ints) -> Floats:
+        first, *rest = self._system.places
+        values = effects.take(first[rows], axis=0)
+        for places in rest:
+            values += effects.take(places[rows], axis=0)
+        return values
 
     def leverage(self) -> Floats:
         """Each row's weight in its own fitted value. With thousands of levels in two factors it is rough."""
         system = self._system
         weights = np.ones(len(self.codes[0])) if self.weights is None else self.weights
-        first, *rest = system.indicators.indices.reshape(len(weights), -1).T
+        first, *rest = system.places
         largest, rest = weights / system.sizes[first], [codes - len(system.sizes) for codes in rest]
         if not rest:
             return largest
@@ -92,7 +116,7 @@ class FixedEffects:
     def _system(self) -> "_System":
         return _System(self)
 
-    def _solve(self, target: Floats, tolerance: Floats) -> Floats:
+    def _solve_rest(self, target: Floats, tolerance: Floats) -> Floats:
         system = self._system
         solution = conjugate_gradients(system.apply, system.by_diagonal, target, tolerance, _QUICK_STEPS)
         if solution is None:
@@ -110,37 +134,35 @@ class _System:
     """The normal equations once the largest factor is eliminated."""
 
     def __init__(self, effects: FixedEffects) -> None:
+        largest, *others = np.argsort(effects.levels)[::-1]
+        height, *starts = np.cumsum([0, *(effects.levels[j] for j in others)]) + effects.levels[largest]
+        first, rest = (
+            effects.codes[largest],
+            [effects.codes[j] + start for j, start in zip(others, [height, *starts], strict=False)],
+        )
+        self.places = [first, *rest]  # each row's level in each factor, counted through them all
+        self.sizes = np.bincount(first, effects.weights)
+        if not rest:
+            return
+
         from scipy import sparse
 
-        order = np.argsort(effects.levels)[::-1]
-        starts = np.cumsum([0, *(effects.levels[j] for j in order)])
-        rows, factors = len(effects.codes[0]), len(order)
-        places = np.empty((rows, factors), dtype=np.int32)
-        for column, j, start in zip(places.T, order, starts, strict=False):
-            column[:] = effects.codes[j] + start
+        rows, count, rest = len(first), starts[-1] - height, [codes - height for codes in rest]
         weights = np.ones(rows) if effects.weights is None else effects.weights
 
-        def indicators(values: Floats, columns: Ints) -> Any:
-            width = columns.shape[1]
-            steps = np.arange(0, rows * width + 1, width, dtype=np.int32)
-            return sparse.csr_array((np.repeat(values, width), columns.ravel(), steps), (rows, starts[-1]))
+        def pairs(left: Ints, right: Ints, size: int) -> Any:
+            return sparse.csr_array((weights, (left.astype(np.int32), right.astype(np.int32))), (size, count))
 
-        self.indicators = indicators(np.ones(rows), places)
-        self.weighted = self.indicators if effects.weights is None else indicators(weights, places)
-        self.sizes = np.bincount(places[:, 0], weights)
-        if factors == 1:
-            return
-        rest, count = places[:, 1:] - starts[1], starts[-1] - starts[1]
-
-        def pairs(left: Ints, right: Ints, height: int) -> Any:
-            left, right, values = (a.ravel() for a in np.broadcast_arrays(left, right, weights[:, None]))
-            return sparse.csr_array((values, (left, right)), (height, count))
-
-        self.crossed = pairs(places[:, :1], rest, starts[1])
-        self.own = sum(pairs(column[:, None], rest, count) for column in rest.T)
-        self.shares = sparse.diags_array(1 / self.sizes) @ self.crossed
-        self.is_sparse = np.sum(np.diff(self.crossed.indptr) ** 2.0) <= _DENSEST * rows
-        diagonal = self.own.diagonal() - self.crossed.multiply(self.shares).sum(axis=0)
+        self.crossed = reduce(add, (pairs(first, codes, height) for codes in rest))
+        self.own = sparse.diags_array(sum(np.bincount(codes, weights, count) for codes in rest)).tocsr()
+        for left, right in permutations(rest, 2):
+            self.own += pairs(left, right, count)
+        degrees, self.shares = np.diff(self.crossed.indptr), self.crossed.copy()
+        self.shares.data /= np.repeat(self.sizes, degrees)
+        self.is_sparse = np.sum(degrees**2.0) <= _DENSEST * rows
+        diagonal = self.own.diagonal() - np.bincount(
+            self.crossed.indices, self.crossed.data * self.shares.data, count
+        )
         # A level that the largest factor already determines has nothing to solve for.
         self.free = diagonal > 1e-10 * self.own.diagonal()
         self.inverse_diagonal = self.free / np.where(self.free, diagonal, 1.0)
@@ -191,6 +213,11 @@ def conjugate_gradients(
         energy, last = np.einsum("ij,ij->j", left, smoothed), energy
         direction = smoothed + direction * np.divide(energy, last, where=active, out=0 * energy)
     return None
+
+
+def varies(left: Floats, squares: Floats) -> Flags:
+    """Whether what the effects leave of each column's sum of squares is more than rounding error."""
+    return left > _DETERMINED * squares
 
 
 def compact(codes: Ints) -> Ints:

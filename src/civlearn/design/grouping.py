@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from civlearn.arrays import Flags, Floats, Ints
+from civlearn.arrays import Flags, Ints
 from civlearn.design.columns import level_codes
 from civlearn.design.design import MIN_CLUSTERS
 from civlearn.design.fixed_effects import FixedEffects, is_nested
@@ -28,17 +27,6 @@ class Factors(FixedEffects):
             FixedEffects((name,), (codes,)).parameters(() if name in self.dummies else clusters)
             for name, codes in zip(self.columns, self.codes, strict=True)
         )
-
-    def explained(self, columns: Any) -> Floats:
-        """The weighted Gram matrix of the fitted values of sparse columns, as in `fit_blocks`."""
-        system = self._system
-        totals = (system.weighted.T @ columns).tocsr()
-        first, rest = totals[: len(system.sizes)], totals[len(system.sizes) :]
-        gram = (first.T @ first.multiply(1 / system.sizes[:, None])).toarray()
-        if rest.shape[0]:
-            left = (rest - system.shares.T @ first).toarray()
-            gram += left.T @ self._solve(left, 1e-20 * columns.power(2).sum(axis=0))
-        return np.asarray(gram)
 
 
 def categories_to_absorb(

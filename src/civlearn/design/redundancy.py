@@ -9,7 +9,6 @@ from civlearn import phrases
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design import restatement
 from civlearn.design.design import Design, RowFunction, Sample
-from civlearn.design.grouping import Factors
 from civlearn.design.layout import Layout
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
@@ -101,9 +100,7 @@ def _sparse_moments(sample: Sample, z: Any) -> Floats:
     """The same Gram matrix by sparse products. Only one side of a product need be free of fixed effects."""
     rows, others = sample.rows, _varying(sample, lambda b: (b.x, b.v, b.w, b.y))
     weighted = z if rows.weights is None else z.multiply(rows.weights[:, None]).tocsr()
-    own = (weighted.T @ z).toarray()
-    if isinstance(rows.fixed_effects, Factors):
-        own -= rows.fixed_effects.explained(z)
+    own, _ = rows.sparse_within_gram(z)
     crossed = sample.total(lambda block: weighted[block.position].T @ others(block))
     moments = np.block([[own, crossed], [crossed.T, sample.gram(others)]])
     width, given = len(own), sample.x.shape[1]

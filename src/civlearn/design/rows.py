@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
-from civlearn.design.fixed_effects import FixedEffects
+from civlearn.design.fixed_effects import FixedEffects, varies
 
 BLOCK_ROWS = 16_384
 LARGEST_SUBSET = 500_000
@@ -68,6 +69,21 @@ class Rows:
         if self.fixed_effects is None or not values.size:
             return values
         return self.fixed_effects.remove(values)
+
+    def sparse_within_gram(self, columns: Any) -> tuple[Floats, Floats]:
+        """As `Design.within_gram`, for a sparse matrix."""
+        weighted = columns if self.weights is None else columns.multiply(self.weights[:, None]).tocsr()
+        gram = (weighted.T @ columns).toarray()
+        if self.fixed_effects is None:
+            return gram, gram[:0]
+        return self.less_explained(gram, self.fixed_effects.sparse_totals(weighted))
+
+    def less_explained(self, gram: Floats, totals: Floats) -> tuple[Floats, Floats]:
+        """A Gram matrix less the fixed effects' part of it, and those effects."""
+        assert self.fixed_effects is not None
+        effects = self.fixed_effects.solve(totals, np.diag(gram))
+        left = gram - (effects.T @ totals + totals.T @ effects) / 2
+        return left * np.outer(*[varies(np.diag(left), np.diag(gram))] * 2), effects
 
     def unit_sums(self, values: Floats, block: slice = slice(None)) -> Floats:
         """One row for each independent unit."""

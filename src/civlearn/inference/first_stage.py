@@ -44,7 +44,7 @@ class FirstStage:
 
     @property
     def kappa(self) -> float:
-        """LIML's: the least ratio, over mixes of Y and W, of the variance before and after the instruments."""
+        """The least ratio, over mixes of Y and W, of the variance before and after the instruments."""
         before = self.moments[-2:, -2:]
         explained = self.moments[-2:, :-2] @ self.slopes
         return float(1 / (1 - np.linalg.eigvals(solve(before, explained)).real.min()))
@@ -55,7 +55,7 @@ class FirstStage:
         scores, design = self.scores, self.scores.design
 
         def left(block: Sample) -> Floats:
-            return scores.columns(block)[:, -2:] - self._fitted(block)
+            return scores.outcomes(block) - self._fitted(block)
 
         if not design.clusters:
             return design.gram(lambda block: left(block) * np.sqrt(self._leverage(block))[:, None])
@@ -78,11 +78,11 @@ class FirstStage:
 
     @cached_property
     def _fitted(self) -> RowFunction:
-        return self.scores.design.cached(lambda block: self.scores.z(block) @ self.slopes)
+        return self.scores.design.cached(self.scores.z_times(self.slopes))
 
     @cached_property
     def _leverage(self) -> RowFunction:
-        return self.scores.design.cached(leverage(self.scores.z, self.bread))
+        return self.scores.design.cached(_squared_length(self.scores.z_times(_root(self.moments[:-2, :-2]))))
 
     @cached_property
     def _spare(self) -> RowFunction:
@@ -90,8 +90,8 @@ class FirstStage:
         design, controls = self.scores.design, self.scores.regressors
         parts = [design.absorbed_leverage()]
         if controls is not None:
-            gram = design.gram(controls)
-            parts.append(leverage(controls, solve(gram, np.eye(len(gram)))))
+            root = _root(design.gram(controls))
+            parts.append(_squared_length(lambda block: (root.T @ controls(block).T).T))
         return design.cached(
             lambda block: np.maximum(1 - side_by_side(*(p(block) for p in parts)).sum(1), 1e-9)
         )
@@ -108,9 +108,12 @@ class FirstStage:
         )
 
 
-def leverage(features: RowFunction, bread: Floats) -> RowFunction:
-    def of(block: Sample) -> Floats:
-        values = features(block)
-        return block.rows.weigh(np.maximum(np.einsum("ij,ji->i", values, bread @ values.T), 0.0))
+def _root(gram: Floats) -> Floats:
+    """R, for which RR' is the inverse of a Gram matrix. A row's leverage is then the squared length of xR."""
+    sizes, axes = np.linalg.eigh(gram)
+    kept = sizes > 1e-11 * sizes[-1]
+    return axes[:, kept] / np.sqrt(sizes[kept])
 
-    return of
+
+def _squared_length(features: RowFunction) -> RowFunction:
+    return lambda block: block.rows.weigh(np.einsum("ij,ij->i", values := features(block), values))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from civlearn.arrays import Floats
 from civlearn.design.design import Design, RowFunction, Sample
+from civlearn.inference.projection import SparseResiduals
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,19 @@ class Scores:
     def z(self, block: Sample) -> Floats:
         return self.columns(block)[:, :-2]
 
+    def z_times(self, matrix: Floats) -> RowFunction:
+        if isinstance(self.columns, SparseResiduals):
+            return self.columns.times(matrix)
+        return lambda block: (matrix.T @ self.z(block).T).T
+
+    def outcomes(self, block: Sample) -> Floats:
+        """The last two columns alone, which costs far less where the instruments are many."""
+        if isinstance(self.columns, SparseResiduals):
+            return self.columns.plain.residuals(block)
+        return self.columns(block)[:, -2:]
+
     def y(self, block: Sample) -> Floats:
-        return self.columns(block)[:, -2]
+        return self.outcomes(block)[:, 0]
 
     def w(self, block: Sample) -> Floats:
-        return self.columns(block)[:, -1]
+        return self.outcomes(block)[:, 1]

@@ -196,7 +196,7 @@ def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = 
     one, moments = scores, first.moments
     if scores.count > 1 or kind == "ujive":
         combined = first.instrument(kind)
-        columns = design.cached(lambda block: side_by_side(combined(block), scores.columns(block)[:, -2:]))
+        columns = design.cached(lambda block: side_by_side(combined(block), scores.outcomes(block)))
         one, moments = replace(scores, columns=columns, count=1, gram=None), design.gram(columns)
     usual = _regress(one, moments)
     single = jackknife(usual, one)

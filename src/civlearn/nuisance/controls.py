@@ -11,7 +11,7 @@ from scipy.special import expit
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.inference.least_squares import logistic, side_by_side, with_intercept
-from civlearn.inference.projection import Projection, project
+from civlearn.inference.projection import Projection, project, project_instruments
 from civlearn.nuisance.boosting import boosted, needs_boosting
 from civlearn.nuisance.cross_fitting import Request, cross_fit, cross_fit_learner, split_learner
 from civlearn.nuisance.selection import TermFinder, structure_rows
@@ -73,6 +73,8 @@ class Controls:
     @cached_property
     def projection(self) -> Projection:
         """The named instruments, the outcome and the treatment, less what the controls fit."""
+        if self.learner is None:
+            return project_instruments(self.design, self._regressors)
         return self.partial_out(lambda block: side_by_side(block.z, block.y, block.w))
 
     def partial_out(self, targets: RowFunction) -> Projection:
