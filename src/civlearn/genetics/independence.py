@@ -27,7 +27,8 @@ def has_positions(snps: pd.DataFrame) -> bool:
 
 def leads(snps: pd.DataFrame, window_kb: float) -> Flags:
     """The SNPs with no stronger lead within the window. One with no position is its own lead."""
-    kept, taken = np.ones(len(snps), dtype=bool), defaultdict(list)
+    kept = np.ones(len(snps), dtype=bool)
+    taken: dict[str, list[float]] = defaultdict(list)
     chromosome, position = chromosomes(snps).fillna("").to_numpy(object), snps["pos"].to_numpy() / 1000
     for row in np.lexsort((position, -snps["score"].to_numpy())):
         if chromosome[row] and not np.isnan(position[row]):

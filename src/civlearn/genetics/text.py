@@ -21,7 +21,7 @@ def title(result: MendelianResult) -> str:
     return f"Mendelian randomisation with {phrases.counted(result.rows, 'SNP')}"
 
 
-def estimates(result: MendelianResult) -> list[tuple[str, ...]]:
+def estimates(result: MendelianResult) -> list[tuple[str, str, str, str]]:
     """A header, and a row for each estimator. An effect that is not identified has no estimate."""
     rows = [("", "Estimate", "Standard error", f"{phrases.percent(result.level)} interval")]
     for row in result.answer_rows:

@@ -61,7 +61,7 @@ class JointForm:
         # Start from LIML. Its ratio is taken to the total, since first-stage errors may be collinear.
         total = bases @ (self.explained + self.noise) @ bases.mT
         root = np.linalg.inv(np.linalg.cholesky(_ridged(total))) @ bases
-        contrast = np.vecdot(np.linalg.eigh(root @ self.explained @ root.mT)[1][:, :, :1], root, axis=1)
+        contrast = (np.linalg.eigh(root @ self.explained @ root.mT)[1][:, :, :1] * root).sum(axis=1)
         best = np.full(len(bases), np.inf)
         for _ in range(_STEPS):
             contrast /= np.linalg.norm(contrast, axis=1, keepdims=True)
@@ -74,7 +74,7 @@ class JointForm:
             turned = bases @ (self.slopes - (crossed @ weighted[:, None])[..., 0])
             curvature = turned @ np.linalg.solve(variance, turned.mT)
             step = np.linalg.pinv(curvature, 1e-12, hermitian=True) @ turned @ weighted
-            contrast = contrast - np.vecdot(step, bases, axis=1)
+            contrast = contrast - (step * bases).sum(axis=1)
         return best
 
 
@@ -90,7 +90,7 @@ class SubvectorTest:
     def confidence_set(self, level: float) -> ConfidenceSet:
         """It is empty if the instruments disagree at every effect."""
         inside = self._curve > 1 - level
-        ends = [self._end(*_ANGLES[j : j + 2], 1 - level) for j in np.flatnonzero(np.diff(inside))]
+        ends = [self._end(_ANGLES[j], _ANGLES[j + 1], 1 - level) for j in np.flatnonzero(np.diff(inside))]
         return ConfidenceSet(list(pairwise([-np.inf, *ends, np.inf]))[0 if inside[0] else 1 :: 2])
 
     @cached_property
