@@ -27,7 +27,7 @@ class TakeUp:
 
     @cached_property
     def _features(self) -> Floats:
-        return side_by_side(self.sample.x, self.sample.z) if self.sample.z.size else self.sample.x
+        return side_by_side(self.sample.x, self.sample.z[:])
 
     @cached_property
     def _column(self) -> Floats:
