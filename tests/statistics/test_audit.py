@@ -93,7 +93,13 @@ def test_units_coding_and_order_change_nothing():
     assert second.candidates.effect.to_numpy() == pytest.approx(-2 * first.candidates.effect.to_numpy())
 
 
-@pytest.mark.parametrize("levels", [3, 40])
+@pytest.mark.parametrize("flipped", [["p401k"], ["e401k"], ["p401k", "e401k"]])
+def test_which_value_is_coded_one_changes_nothing(flipped):
+    data = civlearn.datasets.pension().data
+    assert fit(data.assign(**(1 - data[flipped])), "p401k", "nettfa").suggested == ("e401k",)
+
+
+@pytest.mark.parametrize("levels", [3, 25])
 def test_a_category_of_noise_has_an_f_near_one(levels):
     found = []
     for seed in range(12):

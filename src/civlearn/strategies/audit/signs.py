@@ -11,15 +11,15 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.strategies.audit.implied import Implied
-from civlearn.strategies.audit.take_up import TakeUp
+from civlearn.strategies.audit.take_up import OneSided, TakeUp
 from civlearn.strategies.audit.ties import Ties
 
 _EXAMINED_ROWS, _EXAMINED_CELLS, _EXAMINED_COLUMNS = 20_000, 2_000_000, 8
 _CLEAR = 20.0  # a first-stage F that noise reaches in one column of 100,000
-_NOTABLE, _STRONG = 0.02, 0.1  # shares of the treatment's variance
+_NOTABLE, _STRONG, _OBEYED = 0.02, 0.1, 0.8  # shares of the treatment's variance
 
 # The most hidden confounding that a suggestion may imply, as a correlation.
-_WITH_EXPERIMENT, _WHEN_HARMLESS, _WITH_OFFER_ALONE = 0.55, 0.3, 0.1
+_WITH_EXPERIMENT, _WHEN_HARMLESS, _WHEN_ONE_SIDED = 0.55, 0.3, 0.1
 _HARMLESS = 3.0  # standard errors by which the adjusted estimate moves
 
 # The scales of `Ties.gap` for an instrument, whose gap is hidden confounding, and for any other column.
@@ -32,8 +32,7 @@ class Signs:
     """What speaks for one column and against it."""
 
     suggested: bool = False
-    offer: tuple[float, float] | None = None  # take-up without and with it, if that is one-sided
-    lottery: bool = False
+    one_sided: OneSided | None = None
     dominant: bool = False
     follows_treatment: bool = False
     refuted: bool = False
@@ -50,30 +49,34 @@ def examine(implied: Implied, ties: Ties) -> list[Signs]:
             own = implied.own[j]
             signs[j] = _signs(TakeUp(sample, own, implied.directions[own, j]), ties, j)
     # A study has one offer. Several one-sided columns are the dummies of one category.
-    if sum(one.offer is not None for one in signs) > 1:
-        return [one if one.offer is None else Signs() for one in signs]
+    if sum(one.one_sided is not None for one in signs) > 1:
+        return [one if one.one_sided is None else Signs() for one in signs]
     return signs
 
 
 def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
-    share, needed = ties.share[j], abs(ties.confounding[j])
-    if ties.follows_treatment[j] or (
-        share > _NOTABLE and take_up.restates_treatment and not ties.stands_out[j]
-    ):
+    share, needed, side = ties.share[j], abs(ties.confounding[j]), take_up.one_sided
+    obeyed = ties.balanced[j] and share > _OBEYED
+    if ties.follows_treatment[j] or (share > _NOTABLE and not obeyed and take_up.restates_treatment):
         return Signs(follows_treatment=True)
-    offer, lottery = take_up.is_one_sided, bool(ties.stands_out[j])
-    if offer and (take_up.leaves_no_choice or (take_up.flags_the_untreated and not ties.self_selected[j])):
+    if side and side.leaves_no_choice:
         return Signs()
+    # Who completed the treatment, and who was in another arm, are one-sided too. Where the other columns
+    # cannot tell which came first, only an offer that is coded the usual way counts.
+    if side and not ties.precedes_treatment[j] and (not side.is_offer or take_up.flags_the_untreated):
+        return Signs(follows_treatment=not side.is_offer)
+
+    one_sided, lottery = side is not None, bool(ties.stands_out[j])
     dominant = bool(share > max(_STRONG, 3 * ties.predicted[j], 2 * ties.others_share[j]))
-    experiment = (offer and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
+    experiment = (one_sided and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
     allowed = max(
         _WITH_EXPERIMENT * experiment,
-        _WHEN_HARMLESS * ((offer or lottery or dominant) and ties.shift[j] < _HARMLESS),
-        _WITH_OFFER_ALONE * offer,
+        _WHEN_HARMLESS * ((one_sided or lottery or dominant) and ties.shift[j] < _HARMLESS),
+        _WHEN_ONE_SIDED * one_sided,
     )
-    refuted = allowed > 0 and take_up.is_refuted
+    refuted = bool(allowed > 0 and take_up.is_refuted)
     suggested = bool(needed < allowed and not refuted and not take_up.is_code)
-    return Signs(suggested, take_up.rates if offer else None, lottery, dominant, refuted=refuted)
+    return Signs(suggested, side, dominant, refuted=refuted)
 
 
 def log_odds(implied: Implied, ties: Ties, signs: list[Signs]) -> Floats:
@@ -87,7 +90,9 @@ def log_odds(implied: Implied, ties: Ties, signs: list[Signs]) -> Floats:
     )
     # It is tied to the treatment more than to the other columns.
     apart = np.log((ties.share + _NOTABLE) / (ties.predicted + _NOTABLE)) / 2
-    marks = [(one.offer is not None) + one.suggested - one.follows_treatment - one.refuted for one in signs]
+    marks = [
+        (one.one_sided is not None) + one.suggested - one.follows_treatment - one.refuted for one in signs
+    ]
     return moves + modest + apart - ties.is_grouping + _DECISIVE * np.array(marks)
 
 

@@ -19,6 +19,14 @@ _OUTCOME_CUTS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 _REFUTED = 3.5  # standard errors, for the worst of some 28 inequalities
 
 
+@dataclass(frozen=True)
+class OneSided:
+    is_offer: bool  # nobody is treated at one value; otherwise everybody is
+    fixed: float  # the share of the rows at that value who are exceptions
+    otherwise: float  # the same share at its other values
+    leaves_no_choice: bool  # there the other columns fix the treatment, as a group does after a reform
+
+
 @dataclass(frozen=True, eq=False)
 class TakeUp:
     sample: Sample
@@ -44,39 +52,32 @@ class TakeUp:
         return bool(self._values.max() < MOST_ARMS)
 
     @cached_property
-    def _treated(self) -> Floats:
-        """For a dose: whether there is any."""
-        return (self.sample.w > self.sample.w.min()).astype(float)
-
-    @cached_property
-    def rates(self) -> tuple[float, float]:
-        """The share treated at the value with the least treatment, and at the others."""
-        low, high = _means(self._treated, np.minimum(self._values, 1), self.sample.rows, 2)
-        return float(low), float(high)
-
-    @cached_property
-    def is_one_sided(self) -> bool:
-        """Whether next to nobody is treated at one value."""
-        if not (self.has_arms and _LEAST_ARM < np.mean(self._values > 0) < 1 - _LEAST_ARM):
-            return False
-        return bool(self.rates[0] < _CROSSOVER * self.sample.rows.mean(self._treated))
+    def one_sided(self) -> OneSided | None:
+        """If one of its values all but fixes the treatment at its lowest, or at its highest."""
+        w, rows = self.sample.w, self.sample.rows
+        for is_offer in (True, False) if self.has_arms else ():
+            moved = 1.0 * (w != (w.min() if is_offer else w.max()))
+            free = self._values != (0 if is_offer else self._values.max())
+            fixed, otherwise = _means(moved, 1 * free, rows, 2).tolist()
+            if _LEAST_ARM < free.mean() < 1 - _LEAST_ARM and fixed < _CROSSOVER * rows.mean(moved):
+                return OneSided(is_offer, fixed, otherwise, self._is_determined(np.flatnonzero(free)))
+        return None
 
     @property
     def flags_the_untreated(self) -> bool:
-        """As the dummy of another arm of the same trial does. Values alone cannot tell it from an offer."""
-        kind = self.sample.all_columns.features[self.own[0]].kind
-        return kind == "two_valued" and self.mix[0] < 0 and self.rates[0] == 0
+        """As the dummy of another arm of the same trial does."""
+        return self.sample.all_columns.features[self.own[0]].kind == "two_valued" and self.mix[0] < 0
 
     @cached_property
     def restates_treatment(self) -> bool:
-        """It is a function of a dose, or tells apart only the treated, as the amount taken does."""
-        w, rows = self.sample.w, self.sample.rows
+        """It is nearly a function of a dose, or varies in only one arm, as the amount taken does."""
+        w = self.sample.w
         if not self.sample.treatment.binary:
-            return _explained(self._column, _binned(w), rows) > _NEARLY_ALL
-        untreated, treated = (np.var(self._column[w == arm]) if (w == arm).any() else 0.0 for arm in (0, 1))
-        # Unless it is a lottery that nearly everyone obeys.
-        obeyed = self.has_arms and self.rates[1] - self.rates[0] > _NEARLY_ALL
-        return bool(untreated < 1e-3 * treated) and not obeyed
+            return _explained(self._column, _binned(w), self.sample.rows) > _NEARLY_ALL
+        if self.has_arms or not np.ptp(w):
+            return False
+        least, most = sorted(np.var(self._column[w == arm]) for arm in (0, 1))
+        return bool(least < 1e-3 * most)
 
     @cached_property
     def is_code(self) -> bool:
@@ -108,10 +109,9 @@ class TakeUp:
         errors = np.sqrt(np.abs(np.diag(rows.score_covariance(lambda block: pulls[block] - mean))))
         return bool((mean * rows.count < -_REFUTED * errors - 1e-9).any())
 
-    @property
-    def leaves_no_choice(self) -> bool:
-        """At its other values, the other columns say who is treated: as a group does after a reform."""
-        index, effects = np.flatnonzero(self._values), self.sample.rows.fixed_effects
+    def _is_determined(self, index: Ints) -> bool:
+        """Whether the other columns and the fixed effects say who of these rows is treated."""
+        effects = self.sample.rows.fixed_effects
         rows = Rows(len(index), fixed_effects=effects and effects.at(index, None))
         w = self.sample.w[index]
         features = rows.within(with_intercept(self._features[index]))

@@ -22,7 +22,7 @@ class Ties:
     predicted: Floats  # of it that the others explain
     balanced: Flags  # the others predict it no better than they would a lottery
     stands_out: Flags  # it is balanced although most of the others are not
-    self_selected: Flags  # at a given value of it, the others still predict the treatment
+    precedes_treatment: Flags  # its ties are not those of a consequence
     is_grouping: Flags  # a category of many levels, or one dummy of such a set
     follows_treatment: Flags  # its ties are those of a consequence of the treatment
     # From the adjusted estimate to its own, in units of sd(outcome noise) / sd(treatment noise).
@@ -73,7 +73,7 @@ def measure_ties(implied: Implied) -> Ties:
         predicted=np.maximum(predicted, 0),
         balanced=balanced,
         stands_out=balanced & (np.count_nonzero(~balanced) > max(len(balanced) / 2, 2)),
-        self_selected=given_column > tolerance,
+        precedes_treatment=(given_treatment > tolerance) & (balanced | (given_treatment > given_column / 2)),
         is_grouping=(implied.terms >= MOST_ARMS) | _in_a_set_of_dummies(implied),
         follows_treatment=(screened | collider) & (np.minimum(predicted, given_column) > tolerance),
         gap=np.copysign(np.sqrt(gap**2 + implied.disagreement), gap) / unit,

@@ -19,12 +19,12 @@ def in_brief(signs: Signs, ties: Ties, strength: float, j: int) -> str:
         return "barely moves the treatment"
     needed = abs(ties.confounding[j])
     found = {
-        "one-sided take-up": signs.offer is not None,
+        "one-sided take-up": signs.one_sided is not None,
         "balanced like a lottery": bool(ties.stands_out[j]),
         "the treatment's main cause": signs.dominant,
         "implies little hidden confounding": needed < _LITTLE,
         "fails the instrumental inequalities": signs.refuted,
-        "probably affects the outcome itself": needed > _MUCH,
+        "implies much hidden confounding, or a direct effect": needed > _MUCH,
         "may be a fixed effect": bool(ties.is_grouping[j]),
         "tied to other columns": ties.predicted[j] > ties.share[j] and not ties.balanced[j],
     }
@@ -34,10 +34,13 @@ def in_brief(signs: Signs, ties: Ties, strength: float, j: int) -> str:
 def reasons(signs: Signs, ties: Ties, j: int, design: Design) -> list[str]:
     """Why column j is suggested, the weightiest first."""
     found = []
-    if signs.offer is not None:
-        without, offered = (f"{rate:.0%}" for rate in signs.offer)
-        taken = "are treated" if design.treatment.binary else "have more than the lowest dose"
-        found.append(f"at one of its values {without} of rows {taken}, and otherwise {offered}")
+    if side := signs.one_sided:
+        moved = f"are {'treated' if side.is_offer else 'untreated'}"
+        if not design.treatment.binary:
+            moved = f"have {'more than the lowest' if side.is_offer else 'less than the highest'} dose"
+        found.append(
+            f"at one of its values {side.fixed:.0%} of rows {moved}, and otherwise {side.otherwise:.0%}"
+        )
     if signs.dominant or not found:
         found.append(f"it explains {100 * ties.share[j]:.2g}% of the treatment, given the other columns")
     if ties.balanced[j] and len(ties.share) > 1:
