@@ -163,3 +163,12 @@ def test_right_heart_catheterisation():
     result = civlearn.estimate(SHARED / "rhc_proximal.csv.gz", "RHC", "days30_lastcontact", **options)
     assert result.estimate == pytest.approx(-1.99314, abs=1e-5)
     assert result.std_error == pytest.approx(0.51, abs=0.01)
+
+
+def test_an_arm_that_hardly_anyone_takes_up_is_weak():
+    rng = np.random.default_rng(0)
+    arm, hidden = np.repeat(["a", "b", "c"], 1000), rng.normal(size=3000)
+    takers = (arm == "c") & (hidden >= np.sort(hidden[2000:])[-5])
+    table = pd.DataFrame({"arm": arm, "w1": 1 * (arm == "b"), "w2": 1 * takers, "y": hidden})
+    result = several(table, ["arm"], covariates=[])["w2"]
+    assert result.verdict == "weak" and result.diagnostics["strength"].statistic == pytest.approx(5, abs=0.5)

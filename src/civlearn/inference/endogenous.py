@@ -27,10 +27,19 @@ class EndogenousFit:
 
     @cached_property
     def strengths(self) -> Floats:
-        """Sanderson and Windmeijer's (2016) conditional F, robust, for the treatment and then each other."""
-        form, columns = self.form, range(1, len(self.form.slopes))
-        contrasts = np.array([form.net(one, [j for j in columns if j != one]) for one in columns])
-        return np.minimum(form.least(contrasts[:, None]) / form.restrictions, 1e12)
+        """Sanderson and Windmeijer's (2016) conditional F, for the treatment and then each other column.
+
+        It is made robust as Montiel Olea and Pflueger's is: what the instruments explain, over what noise
+        would. A Wald statistic would be inflated by a trial's arm in which nobody can take a treatment.
+        """
+        form, columns, found = self.form, range(1, len(self.form.slopes)), []
+        for column in columns:
+            others = [j for j in columns if j != column]
+            contrast, fitted = form.net(column, others), form.slopes[others] @ form.gram
+            apart = form.gram - fitted.T @ solve(form.explained[np.ix_(others, others)], fitted)
+            noise = np.einsum("a,aibj,b,ij->", contrast, form.covariance, contrast, apart, optimize=True)
+            found.append(contrast @ form.explained @ contrast / max(noise, 1e-30))
+        return np.clip(found, 0, 1e12)
 
     @cached_property
     def overidentification(self) -> Diagnostic:
