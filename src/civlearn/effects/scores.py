@@ -1,5 +1,6 @@
 """Orthogonal scores, which small errors in the controls do not bias: partially linear, or doubly robust."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -109,11 +110,32 @@ def _overlap_is_good(head: Sample, z: RowFunction, propensity: Floats) -> bool:
 
 
 def _doubly_robust(controls: Controls, z: RowFunction, plain: Scores) -> Scores:
-    design, propensity, gram = controls.design, plain.propensity, plain.gram
-    assert propensity is not None and gram is not None
-    targets: dict[int, RowFunction] = {1: lambda block: block.y}
-    if z is not _treatment:
-        targets[2] = _treatment
+    design, propensity = controls.design, plain.propensity
+    assert propensity is not None and plain.gram is not None
+    targets = [lambda block: block.y, *([] if z is _treatment else [_treatment])]
+    arms = arm_scores(controls, z, propensity, targets, plain.columns, plain.gram)
+
+    def columns(block: Sample) -> Floats:
+        values, ones = arms(block), np.ones(block.count)
+        y, *w = (values[:, 1::2] - values[:, ::2]).T
+        return side_by_side(ones, y, w[0] if w else ones)
+
+    return Scores(design, design.cached(columns), 1, 0, doubly_robust=True, propensity=propensity)
+
+
+def arm_scores(
+    controls: Controls,
+    z: RowFunction,
+    propensity: RowFunction,
+    targets: Sequence[RowFunction],
+    residuals: RowFunction,
+    gram: Floats,
+) -> RowFunction:
+    """Each row's doubly robust score for the mean of each target if all had z = 0, and if all had z = 1.
+
+    `residuals` are z and then the targets, less what the controls fit; `gram` is theirs.
+    """
+    design = controls.design
 
     def request(column: int, target: RowFunction, arm: int) -> Request:
         """Each arm's model starts from the pooled one, with the instrument's average effect added."""
@@ -121,21 +143,19 @@ def _doubly_robust(controls: Controls, z: RowFunction, plain: Scores) -> Scores:
         return Request(
             target,
             among=lambda block: z(block) == arm,
-            offset=lambda b: target(b) - plain.columns(b)[:, column] + effect * (arm - propensity(b)),
+            offset=lambda b: target(b) - residuals(b)[:, column] + effect * (arm - propensity(b)),
         )
 
-    fitted = controls.predict([request(*target, arm) for target in targets.items() for arm in (0, 1)])
+    fitted = controls.predict([request(*target, arm) for target in enumerate(targets, 1) for arm in (0, 1)])
     # The floor stops one row from outweighing the rest, and fades as rows grow.
     share = float(design.mean(z))
     floor = min(5 / (np.sqrt(design.count) * np.log(design.count)), min(share, 1 - share) / 4)
 
-    def columns(block: Sample) -> Floats:
-        on, chance, arms, ones = z(block) == 1, propensity(block), fitted(block).T, np.ones(block.count)
-        weight = np.where(on, 1, -1) / np.maximum(np.where(on, chance, 1 - chance), floor)
-        y, *w = (
-            when_on - when_off + weight * (target(block) - np.where(on, when_on, when_off))
-            for target, when_off, when_on in zip(targets.values(), arms[::2], arms[1::2], strict=True)
+    def scores(block: Sample) -> Floats:
+        on, chance, means = z(block) == 1, propensity(block), fitted(block).T
+        weights = ~on / np.maximum(1 - chance, floor), on / np.maximum(chance, floor)
+        return side_by_side(
+            *(mean + weights[j % 2] * (targets[j // 2](block) - mean) for j, mean in enumerate(means))
         )
-        return side_by_side(ones, y, w[0] if w else ones)
 
-    return Scores(design, design.cached(columns), 1, 0, doubly_robust=True, propensity=propensity)
+    return scores
