@@ -1,5 +1,6 @@
 """Saving, loading and predicting."""
 
+import html
 import json
 import pickle
 import zipfile
@@ -9,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from interface import study
-from interface.fixtures.make import KINDS
 from interface.study import SMALL_NETWORKS, answers, fit
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -18,6 +18,7 @@ from civlearn import InputError
 from civlearn.storage.archive import FORMAT_VERSION
 
 FIXTURES = Path(__file__).with_name("fixtures")
+SAVED = sorted(FIXTURES.glob("*.civ"))
 ROW = np.arange(study.ROWS)
 TABLE = study.table().assign(age=lambda t: t["age"].mask(ROW % 50 == 0))
 LEARNED = {"instruments": None}
@@ -144,15 +145,33 @@ def test_no_output_overwrites_the_table(tmp_path):
                 write(path)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_models_saved_by_earlier_releases_still_open(version, kind):
-    stem = FIXTURES / f"v{version}_{kind}"
-    expected = json.loads(stem.with_suffix(".json").read_text())
-    result = civlearn.load(stem.with_suffix(".civ"))
-    found = answers(result, pd.DataFrame(expected.pop("rows")))
-    assert found["verdict"] == expected.pop("verdict")
-    assert result.to_dict()["method"] == KINDS[kind]
-    assert "95% interval" in result.summary()
-    for name, values in expected.items():
-        assert_allclose(found[name], values, rtol=1e-4, atol=1e-4, err_msg=name)
+def _leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {place: leaf for key, item in items for place, leaf in _leaves(item, (*path, key)).items()}
+
+
+def test_every_format_version_has_files_to_open():
+    assert {path.stem.split("_")[0] for path in SAVED} == {f"v{k + 1}" for k in range(FORMAT_VERSION)}
+
+
+@pytest.mark.filterwarnings("ignore::civlearn.NotIdentifiedWarning")
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_models_saved_by_earlier_releases_still_open(path, tmp_path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    rows, opened = pd.DataFrame(expected["rows"]), civlearn.load(path)
+    opened.save(tmp_path / "again.civ")
+    for result in (opened, civlearn.load(tmp_path / "again.civ")):
+        found = answers(result, rows)
+        assert found.pop("verdict") == expected["verdict"]
+        for name, values in found.items():
+            assert_allclose(values, expected[name], rtol=1e-4, atol=1e-4, err_msg=name)
+        if "dict" in expected:
+            assert _leaves(expected["dict"]).items() <= _leaves(result.to_dict()).items()
+            assert result.sensitivity.adjusted.robustness_value == pytest.approx(expected["robustness"])
+            assert_allclose(result.effect_by("region"), expected["by_region"])
+    assert "95% interval" in opened.summary()
+    assert opened.answers.loc["unconfounded", "estimate"] == opened.adjusted.estimate
+    opened.report(tmp_path / "page.html")
+    assert opened.reason in html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
