@@ -1,6 +1,6 @@
 """Every strategy, and which of them is the headline."""
 
-from civlearn.strategies import adjusted, bounded, linear, named, paper, proxies, several
+from civlearn.strategies import adjusted, bounded, linear, named, no_assumption, paper, proxies, several
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.search import strategy as search
@@ -17,6 +17,7 @@ STRATEGIES = (
     several.LINEAR,
     proxies.LINEAR,
     *search.STRATEGIES,
+    no_assumption.STRATEGY,
 )
 
 

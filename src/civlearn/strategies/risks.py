@@ -1,0 +1,161 @@
+"""For a yes/no outcome: the risk in each arm, the risk ratio and the E-value.
+
+The instrument's effect on Y W, over its effect on W, is the risk with treatment among those whom it moves;
+on Y (W - 1), the risk without (Abadie, 2002). Adjustment is the case in which W is its own instrument.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from civlearn import phrases
+from civlearn.arrays import Floats
+from civlearn.design.design import RowFunction, Sample
+from civlearn.effects.average import Fit
+from civlearn.effects.scores import arm_scores
+from civlearn.errors import InputError
+from civlearn.inference.bounds import e_value
+from civlearn.inference.confidence import hull
+from civlearn.inference.least_squares import side_by_side
+from civlearn.inference.second_stage import second_stage
+from civlearn.section import Section
+from civlearn.strategies.analysis import Analysis
+from civlearn.strategies.answer import Answer
+from civlearn.strategies.no_assumption import offered
+
+Figure = tuple[float, float, float]  # an estimate and the ends of its interval; NaN where there is none
+
+_LEAST_EVENTS = 5  # in an arm; a robust error sees too little noise in fewer
+_NONE: Figure = (math.nan, math.nan, math.nan)
+
+
+@dataclass(frozen=True)
+class _Arms:
+    """The fit's outcome split between the two values of `exposure`: the treatment, or the instrument."""
+
+    fit: Fit
+    columns: RowFunction  # the instrument; then the scores of the events in each arm, and of the treatment
+    counts: Floats  # of rows, by arm and outcome
+    level: float
+
+    def risk(self, arm: int) -> Figure:
+        estimate, *ends = self._quotient(1 + arm, 3, 1.0)
+        return (estimate, *ends) if self.counts[arm].min() >= _LEAST_EVENTS else (estimate, *_NONE[1:])
+
+    def difference(self) -> Figure:
+        stage = self.fit.plain
+        return _within(stage.estimate, hull(*stage.confidence_set(self.level)), -1.0, 1.0)
+
+    def ratio(self) -> Figure:
+        """With Fieller's interval, which holds 1 just when that of the difference holds 0."""
+        if self.counts[:, 1].min() < _LEAST_EVENTS:
+            return _NONE
+        estimate, *ends = self._quotient(2, 1, math.inf)
+        return (estimate if estimate > 0 else math.nan, *ends)
+
+    def _quotient(self, above: int, below: int, most: float) -> Figure:
+        def columns(block: Sample) -> Floats:
+            return self.columns(block)[:, [0, above, below]]
+
+        stage = second_stage(replace(self.fit.plain.scores, columns=columns, count=1, gram=None))
+        possible = [
+            (low, high) for low, high in stage.confidence_set(self.level) if high >= 0 and low <= most
+        ]
+        return _within(stage.estimate, hull(*possible) if possible else (0.0, most), 0.0, most)
+
+
+def _within(estimate: float, ends: tuple[float, float], least: float, most: float) -> Figure:
+    estimate, low, high = np.clip([estimate, *ends], least, most).round(12).tolist()
+    return estimate, low, high
+
+
+def sections(analysis: Analysis, headline: Answer) -> tuple[Section, ...]:
+    if analysis.design.outcome.binary and analysis.design.treatment.binary:
+        with suppress(InputError):  # an arm's events may all lie in one cluster
+            return (_section(analysis, headline),)
+    return ()
+
+
+def _section(analysis: Analysis, headline: Answer) -> Section:
+    design, level = analysis.design, analysis.options.level
+    instrumented = None if headline.is_adjusted or design.endogenous.features else headline.fit
+    arms = _split(
+        instrumented or analysis.adjusted, _treatment, offered if instrumented else _treatment, level
+    )
+    rows = {
+        "risk if untreated": arms.risk(0),
+        "risk if treated": arms.risk(1),
+        "risk difference": arms.difference(),
+        "risk ratio": (ratio := arms.ratio()),
+    }
+    # An E-value speaks of confounding, so it goes with a comparison that confounding could bias.
+    compared, source = "risk ratio", "treatment"
+    if instrumented and instrumented.plain.scores.propensity is not None:
+        compared, source = "risk ratio by assignment", "instrument"
+        rows[compared] = _split(instrumented, offered, offered, level).ratio()
+    elif instrumented:
+        compared = "risk ratio if nothing is hidden"
+        rows[compared] = _split(analysis.adjusted, _treatment, _treatment, level).ratio()
+    estimate, low, high = rows[compared]
+    strength = math.nan if math.isnan(estimate) else e_value(estimate)
+    if not math.isnan(strength):
+        rows["E-value"] = (strength, *_NONE[1:])
+        rows["E-value of the interval"] = (e_value(min(max(low, 1.0), high)), *_NONE[1:])
+
+    whose = "Among compliers" if instrumented else "If nothing is hidden"
+    if not instrumented and headline.is_adjusted and headline.verdict == "identified":
+        whose = "Among the treated" if analysis.options.target == "treated" else "Adjusted"
+    event = f"{design.outcome.name} = {design.outcome.levels[1]}"
+    untreated, treated = (phrases.number(rows[f"risk if {arm}"][0]) for arm in ("untreated", "treated"))
+    brief = f"{whose}, the risk of {event} is {treated} if treated and {untreated} if not"
+    if not math.isnan(ratio[0]):
+        brief += f": risk ratio {phrases.number(ratio[0])} ({phrases.interval(ratio[1:])})"
+    text = f"{whose}, the chance that {event} with and without treatment."
+    if not math.isnan(strength):
+        brief += f". The E-value {'' if compared == 'risk ratio' else f'of the {compared} '}is {strength:.2f}"
+        text += (
+            f" To explain away the {compared}, a hidden cause must be tied to both the {source} and the "
+            "outcome by a risk ratio of at least the E-value."
+        )
+    if arms.counts.min() < _LEAST_EVENTS:
+        text += f" An interval needs {_LEAST_EVENTS} rows with each outcome in an arm."
+    if arms.fit.average is not arms.fit.plain:
+        text += (
+            " Rows count by how much their treatment varies, so the difference is not quite the answer above."
+        )
+    table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "low", "high"])
+    return Section.of("risks", "Risks", text, table, "" if headline.verdict == "weak" else f"{brief}.")
+
+
+def _treatment(block: Sample) -> Floats:
+    return block.w
+
+
+def _split(fit: Fit, exposure: RowFunction, instrument: RowFunction, level: float) -> _Arms:
+    """Y times the exposure is adjusted just as Y was, so that the two risks differ by the fit's estimate."""
+    controls, scores, design = fit.controls, fit.plain.scores, fit.controls.design
+
+    def exposed_events(block: Sample) -> Floats:
+        return block.y * exposure(block)
+
+    if scores.doubly_robust and scores.propensity is not None:
+        left = controls.partial_out(lambda block: side_by_side(instrument(block), exposed_events(block)))
+        arms = arm_scores(
+            controls, instrument, scores.propensity, [exposed_events], left.residuals, left.gram
+        )
+        moved: RowFunction = lambda block: np.diff(arms(block))[:, 0]  # noqa: E731
+    else:
+        residuals = controls.partial_out(lambda block: exposed_events(block)[:, None]).residuals
+        moved = lambda block: residuals(block)[:, 0]  # noqa: E731
+
+    def columns(block: Sample) -> Floats:
+        exposed = moved(block)
+        return side_by_side(fit.plain.instrument(block), exposed - scores.y(block), exposed, scores.w(block))
+
+    def counts(block: Sample) -> Floats:
+        return np.bincount((2 * exposure(block) + block.y).astype(int), minlength=4).reshape(2, 2)
+
+    return _Arms(fit, design.cached(columns), design.total(counts), level)
