@@ -66,7 +66,7 @@ def _render(template: str, result: Findings, **values: Any) -> str:
             result=result,
             wording=wording,
             interval_name=wording.interval_name(result),
-            briefs=[section.brief for section in result.sections if section.brief],
+            briefs=result.briefs,
             notes=notes.by_kind(result.notes),
             **values,
         )

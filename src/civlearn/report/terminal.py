@@ -39,7 +39,7 @@ def _answer(result: Findings) -> dict[str, list[str]]:
 def _data(result: Findings) -> dict[str, list[str]]:
     covariance = f". Covariance: {result.covariance}" if result.covariance else ""
     return {
-        "Also": [section.brief for section in result.sections],
+        "Also": [*result.briefs],
         "Next step": [wording.next_step(result)],
         "Used": [wording.rows_used(result) + covariance],
         **{label: [text] for label, text in wording.columns_used(result).items()},
