@@ -61,7 +61,7 @@ def test_the_order_of_rows_never_orders_categories(tmp_path, rows):
 
 
 def test_a_folder_has_the_columns_and_types_of_all_its_files(tmp_path):
-    folder = tmp_path / "parts.parquet"
+    folder = tmp_path / "parts"
     parts = [
         {"dose": [1], "late": [None], "arm": pa.array(["b"]).dictionary_encode()},
         {"extra": [7], "dose": [1.5], "late": ["x"], "arm": ["a"]},

@@ -121,7 +121,9 @@ def _format_of(path: Path) -> str:
     name = path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in _PARQUET and not path.is_file():
-        raise InputError("It is not a regular file.")
+        if path.is_dir() and any(file.suffix.lower() in _PARQUET for file in path.rglob("*")):
+            return ".parquet"  # as Dask and Spark write it
+        raise InputError("It is not a regular file, or a folder of Parquet files.")
     if suffix in _TEXT or (suffix in _PARQUET + _EXCEL + _LABELLED + _R and not name.endswith(".gz")):
         return suffix
     raise InputError(
