@@ -15,6 +15,7 @@ from civlearn.strategies.audit.take_up import OneSided, TakeUp
 from civlearn.strategies.audit.ties import Ties
 
 _EXAMINED_ROWS, _EXAMINED_CELLS, _EXAMINED_COLUMNS = 20_000, 2_000_000, 8
+_MOST_ROWS = 2 / 3
 _CLEAR = 20.0  # a first-stage F that noise reaches in one column of 100,000
 _NOTABLE, _STRONG, _OBEYED = 0.02, 0.1, 0.8  # shares of the treatment's variance
 
@@ -61,10 +62,14 @@ def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
         return Signs(follows_treatment=True)
     if side and side.leaves_no_choice:
         return Signs()
-    # Who completed the treatment, and who was in another arm, are one-sided too. Where the other columns
-    # cannot tell which came first, only an offer that is coded the usual way counts.
-    if side and not ties.precedes_treatment[j] and (not side.is_offer or take_up.flags_the_untreated):
-        return Signs(follows_treatment=not side.is_offer)
+    # Who completed the treatment, and who was in another arm, are one-sided too. So an offer that is not
+    # coded the usual way needs the other columns to show that it came first.
+    if side and not side.is_offer:
+        reversed_treatment = np.mean(take_up.sample.w == take_up.sample.w.max()) > _MOST_ROWS
+        if not (ties.precedes_treatment[j] and (ties.balanced[j] or reversed_treatment)):
+            return Signs(follows_treatment=True)
+    elif side and take_up.flags_the_untreated and not ties.precedes_treatment[j]:
+        return Signs()
 
     one_sided, lottery = side is not None, bool(ties.stands_out[j])
     dominant = bool(share > max(_STRONG, 3 * ties.predicted[j], 2 * ties.others_share[j]))
