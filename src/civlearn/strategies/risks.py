@@ -122,10 +122,12 @@ def _section(analysis: Analysis, headline: Answer) -> Section:
         )
     if arms.counts.min() < _LEAST_EVENTS:
         text += f" An interval needs {_LEAST_EVENTS} rows with each outcome in an arm."
-    if arms.fit.average is not arms.fit.plain:
-        text += (
-            " Rows count by how much their treatment varies, so the difference is not quite the answer above."
-        )
+    if instrumented and not analysis.named:
+        text += " The intervals take the instrument as given, without the search's own doubt."
+    if not math.isclose(arms.fit.plain.estimate * design.unit, headline.estimate) and (
+        instrumented or headline.is_adjusted
+    ):
+        text += " Rows are weighted otherwise than in the answer above, so the difference is not the same."
     table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "low", "high"])
     return Section.of("risks", "Risks", text, table, "" if headline.verdict == "weak" else f"{brief}.")
 
