@@ -51,7 +51,7 @@ def possible_range(design: Design) -> Interval:
 def _few_values(design: Design, column: RowFunction, most: int) -> Floats | None:
     """The column's values in order, if there are no more than `most`."""
     values = np.unique(column(design.subset(_LOOKED_AT)))
-    if not 1 < len(values) <= most or design.total(lambda block: np.sum(~np.isin(column(block), values))):
+    if not 1 < len(values) <= most or design.total(lambda block: (~np.isin(column(block), values)).sum(axis=0)):
         return None
     return values
 

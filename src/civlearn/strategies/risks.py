@@ -42,8 +42,8 @@ class _Arms:
     level: float
 
     def risk(self, arm: int) -> Figure:
-        estimate, *ends = self._quotient(1 + arm, 3, 1.0)
-        return (estimate, *ends) if self.counts[arm].min() >= _LEAST_EVENTS else (estimate, *_NONE[1:])
+        risk = self._quotient(1 + arm, 3, 1.0)
+        return risk if self.counts[arm].min() >= _LEAST_EVENTS else (risk[0], *_NONE[1:])
 
     def difference(self) -> Figure:
         stage = self.fit.plain
@@ -53,8 +53,8 @@ class _Arms:
         """With Fieller's interval, which holds 1 just when that of the difference holds 0."""
         if self.counts[:, 1].min() < _LEAST_EVENTS:
             return _NONE
-        estimate, *ends = self._quotient(2, 1, math.inf)
-        return (estimate if estimate > 0 else math.nan, *ends)
+        estimate, low, high = self._quotient(2, 1, math.inf)
+        return estimate if estimate > 0 else math.nan, low, high
 
     def _quotient(self, above: int, below: int, most: float) -> Figure:
         def columns(block: Sample) -> Floats:
