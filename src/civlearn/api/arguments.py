@@ -1,20 +1,24 @@
 """The arguments of `estimate`, checked."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from civlearn.design.roles import Roles
+from civlearn.design.formula.expressions import derive
+from civlearn.design.roles import Roles, assign_roles
 from civlearn.errors import InputError
-from civlearn.io.frames import find_name
+from civlearn.io.frames import Names, find_name, find_names
 from civlearn.neural.settings import DeepIVSettings, NetworkSettings
 from civlearn.nuisance.cross_fitting import split_learner
 from civlearn.options import ASSUMPTIONS, METHODS, TARGETS, Options
 
 if TYPE_CHECKING:
     from civlearn.graph import GraphLike
+
+_IN_A_FORMULA = ("outcome", "covariates", "instruments", "absorb", "exclude")
 
 
 def read_options(
@@ -45,15 +49,56 @@ def read_options(
     return Options(chosen, assume, target, float(level), int(seed), (), False, learner, network, deepiv)
 
 
-def check_together(roles: Roles, options: Options) -> None:
+def check_names(names: Mapping[str, Any], formula: str | None, graph: "GraphLike | None") -> None:
+    if formula is None and (names["treatment"] is None or names["outcome"] is None):
+        raise InputError("Name the treatment and the outcome, or give a formula.")
+    given = [name for name in _IN_A_FORMULA if names[name] is not None] + ["graph"] * (graph is not None)
+    if formula is not None and given:
+        raise InputError(f"A formula gives the columns their roles, so it cannot be used with `{given[0]}`.")
+
+
+def choose_roles(
+    frame: pd.DataFrame, names: Mapping[str, Any], formula: str | None, graph: "GraphLike | None"
+) -> tuple[pd.DataFrame, Roles, dict[str, str]]:
+    """The frame with any columns that the formula derives, the roles, and those columns' expressions."""
+    if formula is None:
+        roles = assign_roles(frame, **names, graph=graph is not None)
+        if graph is not None:
+            roles = _roles_from_graph(graph, frame, roles, names["covariates"] is not None)
+        return frame, roles, {}
+    from civlearn.design.formula.model import read_model
+
+    coded = find_names(names["categorical"], frame.columns)
+    model = read_model(formula, frame, names["treatment"], coded)
+    written = {
+        "treatment": model.treatments,
+        "outcome": model.outcome,
+        "covariates": model.covariates,
+        "instruments": model.instruments,
+        "absorb": model.absorb,
+        "categorical": model.categorical,
+    }
+    frame = derive(frame, model.derived)
+    return frame, assign_roles(frame, **{**names, **written}), model.derived
+
+
+def with_roles(options: Options, roles: Roles, modifiers: Names | None) -> Options:
     method = options.method
     if method.name == "paper" and (roles.instruments or roles.candidates or options.assume):
         raise InputError("The paper's recipe learns its own instrument. Name none, or choose another method.")
     if method.second_stage == "deepiv" and roles.absorb:
-        raise InputError(f"method={method.name!r} cannot absorb fixed effects. Name them as covariates.")
+        raise InputError(
+            f"method={method.name!r} cannot absorb fixed effects. Name them as covariates and as categorical."
+        )
+    if modifiers is not None:
+        listed = [modifiers] if isinstance(modifiers, str | int) else modifiers
+        modifiers = tuple(dict.fromkeys(find_name(name, roles.covariates, "covariate") for name in listed))
+    return replace(
+        options, candidates=roles.candidates, proxies=bool(roles.outcome_proxies), modifiers=modifiers
+    )
 
 
-def roles_from_graph(graph: "GraphLike", frame: pd.DataFrame, roles: Roles, covariates_named: bool) -> Roles:
+def _roles_from_graph(graph: "GraphLike", frame: pd.DataFrame, roles: Roles, covariates_named: bool) -> Roles:
     from civlearn.graph import roles as read_roles
 
     if roles.endogenous:

@@ -4,7 +4,7 @@ import argparse
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from civlearn.output import check_outputs
 _PASSED_ON = (
     *("outcome", "covariates", "instruments", "candidates", "cluster", "weights"),
     *("exclude", "categorical", "treated", "method", "seed", "graph"),
-    *("absorb", "assume", "target", "level", "event"),
+    *("absorb", "assume", "target", "level", "event", "formula", "modifiers", "scheduler"),
 )
 
 
@@ -27,8 +27,9 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser.register("action", None, Once)
     add = parser.add_argument
     add("file", metavar="FILE", help="CSV, TSV, Parquet, Excel, Stata, SPSS, SAS or R data")
-    add("--treatment", required=True, action="append", metavar="COLUMN", help="or several, as A,B")
-    add("--outcome", required=True, metavar="COLUMN")
+    add("--treatment", action="append", metavar="COLUMN", help="or several, as A,B")
+    add("--outcome", metavar="COLUMN")
+    add("--formula", metavar="TEXT", help="in place of the roles: 'y ~ x + C(region) | firm + year | w ~ z'")
     for option, meaning in (
         ("--covariates", "columns fixed before the treatment (default: all the others)"),
         ("--instruments", "columns that are valid instruments (default: search for them)"),
@@ -37,6 +38,7 @@ def register(commands: argparse._SubParsersAction) -> None:
         ("--cluster", "groups of dependent rows: one column, or two"),
         ("--exclude", "columns to leave out of the default covariates"),
         ("--categorical", "columns of numbers that stand for categories"),
+        ("--modifiers", "covariates that the conditional effect may vary with (default: all)"),
     ):
         add(option, type=names, action="extend", metavar="A,B", help=meaning)
     add(
@@ -57,6 +59,11 @@ def register(commands: argparse._SubParsersAction) -> None:
     add("--graph", metavar="FILE", help="a causal DAG from which to read the instruments")
     add("--method", default="auto", metavar="NAME", help=f"{', '.join(METHODS)} (default: auto)")
     add("--seed", type=int, default=0, metavar="N")
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="for Parquet: a Dask cluster, 'threads', or 'none' to load it whole",
+    )
     add("--report", metavar="OUT.html", help="write a self-contained page")
     add("--save", metavar="MODEL", help="save the model, for `civlearn predict`")
     add("--json", action="store_true", help="print one JSON object in place of the summary")
@@ -68,6 +75,8 @@ def run(arguments: argparse.Namespace) -> None:
     inputs = [arguments.file, arguments.graph]
     check_outputs([arguments.report, arguments.save], inputs)
 
+    if arguments.formula is None and None in (arguments.treatment, arguments.outcome):
+        raise InputError("Give --treatment and --outcome, or --formula.")
     if [] in (arguments.instruments, arguments.candidates):
         raise InputError("--instruments and --candidates need a column. To search for one, leave them out.")
 
@@ -78,8 +87,8 @@ def run(arguments: argparse.Namespace) -> None:
         proxies.setdefault(kind, []).extend(columns)
     if len(proxies) == 1:
         raise InputError("Give both kinds of proxy: --proxies treatment=A,B --proxies outcome=C,D.")
-    tables = [read_table(arguments.file, arguments)]
-    treatment = _treatment(arguments.treatment, tables[0].columns)
+    tables, header = _open(arguments)
+    treatment = arguments.treatment and _treatment(arguments.treatment, header)
     passed = {name: getattr(arguments, name) for name in _PASSED_ON}
     found = estimate(tables.pop(), treatment, proxies=proxies or None, **passed)  # which may free the table
 
@@ -100,6 +109,25 @@ def run(arguments: argparse.Namespace) -> None:
         if report:
             result.report(report)
     print(text)
+
+
+def _open(arguments: argparse.Namespace) -> tuple[list[Any], Sequence[str]]:
+    """The table, alone in a list, or its path if it is to be read a partition at a time; and its columns."""
+    from civlearn.design.large.parts import open_parts
+
+    # No cluster is needed yet.
+    parts = open_parts(
+        arguments.file, arguments.scheduler if arguments.scheduler in (None, "none") else "threads"
+    )
+    if parts is None:
+        frame = read_table(arguments.file, arguments)
+        return [frame], list(frame.columns)
+    for option in ("sheet", "encoding", "delimiter", "decimal", "header_row", "skip_footer", "missing"):
+        if getattr(arguments, option) is not None:
+            raise InputError(
+                f"--{option.replace('_', '-')} does not apply to Parquet read a partition at a time."
+            )
+    return [arguments.file], parts.header
 
 
 class Once(argparse.Action):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from civlearn.arrays import Floats, Ints
+from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.fixed_effects import compact
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
@@ -50,6 +50,10 @@ def read_groups(column: pd.Series) -> Ints:
 
 def level_codes(values: Values) -> Ints:
     return np.where(np.isnan(values.numbers), -1, values.numbers).astype(np.intp)
+
+
+def flagged(rows: Flags) -> Index:
+    return slice(None) if rows.all() else np.flatnonzero(rows)
 
 
 def rows_of(values: Values, index: Index) -> Values:

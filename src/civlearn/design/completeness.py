@@ -14,6 +14,7 @@ from scipy.special import chdtrc
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.columns import Index, rows_of
 from civlearn.design.fixed_effects import FixedEffects, compact
+from civlearn.design.gaps import covariates_with_gaps
 from civlearn.design.layout import Feature, Layout
 from civlearn.design.roles import Roles
 from civlearn.design.rows import Rows
@@ -56,15 +57,14 @@ class Tilt:
         )
 
 
-def fit_tilts(
-    values: Mapping[str, Values], gapped: Sequence[str], roles: Roles, effects: Sequence[Ints] = ()
-) -> list[Tilt]:
+def fit_tilts(values: Mapping[str, Values], roles: Roles, effects: Sequence[Ints] = ()) -> list[Tilt]:
     """`values` and the codes of any fixed `effects` are of rows that lack nothing but covariates."""
     index = np.arange(len(values[roles.outcome].numbers))
     features = {name: _features(column, name) for name, column in values.items()}
     own = Layout(
         tuple(f for n in (roles.outcome, roles.treatment, *roles.endogenous) for f in features[n]), {}, ()
     )
+    gapped = covariates_with_gaps(values, roles, None)
     known, tilts = [name for name in roles.covariates if name not in gapped], []
     for column in reversed(gapped):
         gap = np.isnan(values[column].numbers[index])

@@ -172,6 +172,7 @@ class Sample(Design):
     numbers: Ints  # each row's place among the usable rows, in the table's own order
     position: slice | Ints | None = None  # of these rows in the whole table's arrays; None for the whole
     table_rows: Ints | None = None  # of the whole table: where each row is in the analyst's frame
+    table_length: int | None = None  # likewise: the rows of that frame
     groupings: dict[str, Values] = field(default_factory=dict)  # likewise: its clusters and fixed effects
 
     @property

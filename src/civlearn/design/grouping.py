@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from civlearn.arrays import Flags, Ints
-from civlearn.design.columns import level_codes
+from civlearn.arrays import Ints
+from civlearn.design.columns import Index, level_codes
 from civlearn.design.design import MIN_CLUSTERS
 from civlearn.design.fixed_effects import FixedEffects, is_nested
+from civlearn.design.roles import Roles
 from civlearn.design.tally import in_order_met
 from civlearn.errors import InputError
 from civlearn.io.values import Values
+from civlearn.options import Options
 
 MOST_DUMMIES = 30  # a category with more levels is absorbed
 
@@ -30,21 +32,53 @@ class Factors(FixedEffects):
 
 
 def categories_to_absorb(
-    categories: Mapping[str, Values], usable: Flags, clusters: Sequence[Ints]
-) -> dict[str, Ints]:
-    """Those that are large, or that lie within the clusters, so that a held-out cluster's are never seen."""
-    found = {}
-    for name, values in categories.items():
-        codes = level_codes(values)
-        codes[codes < 0] = len(values.levels)  # gaps that were kept make a level
-        used = codes[usable]
-        levels = np.count_nonzero(np.bincount(used))
-        if levels > MOST_DUMMIES or any(is_nested(used, cluster[usable]) for cluster in clusters):
-            found[name] = codes
-    return found
+    values: Mapping[str, Values],
+    groups: Mapping[str, Ints],
+    usable: Index,
+    roles: Roles,
+    options: Options | None,
+    notes: list[str],
+) -> tuple[dict[str, Ints], list[str]]:
+    """The covariates that become fixed effects, with their codes; and those that finer ones determine.
+
+    They are the large categories, and those within the clusters, whose levels no held-out fold has seen.
+    """
+    if options is None or options.method.second_stage == "deepiv":
+        return {}, []
+    clusters = [] if options.method.linear_controls else [groups[name][usable] for name in roles.clusters]
+    found, determined = {}, []
+    for name in roles.covariates:
+        if values[name].is_category and name not in roles.candidates:
+            codes = level_codes(values[name])
+            codes[codes < 0] = len(values[name].levels)  # gaps that were kept make a level
+            many = np.count_nonzero(np.bincount(codes[usable])) > MOST_DUMMIES
+            if many or any(is_nested(codes[usable], cluster) for cluster in clusters):
+                found[name] = codes
+    for name in reversed([*found]):
+        others = [groups[other] for other in roles.absorb] + [c for n, c in found.items() if n != name]
+        if any(is_nested(codes[usable], found[name][usable]) for codes in others):
+            notes.append(f"Left out {name!r}: the fixed effects determine it.")
+            determined.append(name)
+            del found[name]
+        elif not (roles.instruments or roles.candidates or options.assume in ("randomised", "unconfounded")):
+            notes.append(f"{name!r} is taken as fixed effects, so it is not searched as an instrument.")
+    return found, determined
 
 
-def renumbered(codes: Ints) -> Ints:
+def sorted_clusters(
+    ways: Mapping[str, Ints],
+) -> tuple[tuple[str, ...], Index, tuple[Ints | None, Ints | None]]:
+    """The columns with the fewer clusters first, the order that sorts by it, and both ways' codes."""
+    codes = {name: _renumbered(way) for name, way in ways.items()}
+    names = tuple(sorted(codes, key=lambda name: codes[name].max()))
+    if not names:
+        return (), slice(None), (None, None)
+    check_clusters(names[0], int(codes[names[0]].max()) + 1)
+    order = sorting(codes[names[0]])
+    return names, order, (codes[names[0]][order], codes[names[1]][order] if names[1:] else None)
+
+
+def _renumbered(codes: Ints) -> Ints:
     """As 0, 1, ... in the order that the rows meet them, so that no spelling matters."""
     highest = np.maximum.accumulate(codes)
     if codes[0] == 0 and np.diff(highest).max() <= 1:

@@ -1,7 +1,7 @@
 """How columns become the design matrix, recorded so that new rows are encoded the same way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Flags, Floats, Ints
+from civlearn.design.formula.expressions import checked, derive
 from civlearn.errors import InputError
 from civlearn.io.frames import as_frame, find_name, fold
 from civlearn.io.values import Values, parse
@@ -35,6 +36,11 @@ class Layout:
     levels: dict[str, tuple[str, ...]]  # of each category; the first is the reference
     source_columns: tuple[str, ...]  # in the table's order, to read an array without names
     array_width: int | None = None  # of the fitted table, if that was an array; 0 if not; None if unknown
+    derived: dict[str, str] = field(default_factory=dict)  # a formula's columns, each with its expression
+
+    def __post_init__(self) -> None:
+        for expression in self.derived.values():
+            checked(expression)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -100,11 +106,14 @@ class Layout:
         frame = as_frame(data)
         if isinstance(data, np.ndarray | list) and all(name.isdigit() for name in frame.columns):
             frame = self._name_by_position(frame)
+        frame = derive(frame, {name: self.derived[name] for name in self.columns if name in self.derived})
         values = {column: self._values(frame, column) for column in self.columns}
         return self.fill(values, len(frame)), frame.index
 
     def _name_by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if frame.shape[1] == len(self.source_columns):
+        if self.derived.keys() & self.columns and frame.shape[1] != self.array_width:
+            raise InputError("This model's formula needs a table with named columns, not an array.")
+        if frame.shape[1] == len(self.source_columns) and not self.derived.keys() & self.columns:
             return frame.set_axis(self.source_columns, axis=1)
         # A model that was fitted on an array also takes that array's other columns.
         if frame.shape[1] != self.array_width and self.source_columns and not self._unknown_width:

@@ -23,6 +23,7 @@ def lay_out(
     targets: Floats,
     roles: Roles,
     header: Sequence[str],
+    derived: Mapping[str, str],
     notes: list[str],
 ) -> tuple[Layout, Layout, Layout]:
     """The covariates, the instruments and the endogenous columns.
@@ -41,7 +42,8 @@ def lay_out(
             notes.append(f"{name!r} is missing in {rows}, kept and flagged.")
     _refuse_rare_instruments({name: tallies[name] for name in roles.instruments if features[name]})
     levels = {name: tally.commonest_first for name, tally in tallies.items() if tally.levels is not None}
-    whole = Layout((), levels, roles.covariates, len(header) if all(map(str.isdigit, header)) else 0)
+    array_width = len(header) if all(map(str.isdigit, header)) else 0
+    whole = Layout((), levels, roles.covariates, array_width, dict(derived))
     centred = targets - targets.mean(axis=0)
 
     def relevance(name: str) -> float:

@@ -62,7 +62,7 @@ class FittedRows:
         if isinstance(way, str):
             return by_values(sample, self._groups[way])
         places = np.arange(sample.count) if sample.table_rows is None else sample.table_rows
-        if len(way) <= places.max():
+        if len(way) != (sample.table_length or sample.count):
             raise InputError(
                 f"The grouping has {len(way):,} values. It needs one for each row of the fitted table, "
                 "including any row that the fit left out."

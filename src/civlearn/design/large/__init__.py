@@ -1,0 +1,1 @@
+"""Tables larger than memory, read a partition at a time."""
