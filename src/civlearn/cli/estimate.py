@@ -7,12 +7,16 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from civlearn import phrases
 from civlearn.cli.options import add_read_options, names, read_table
-from civlearn.errors import InputError
+from civlearn.errors import InputError, printable
 from civlearn.options import ASSUMPTIONS, DEFAULT_LEVEL, METHODS, TARGETS
 from civlearn.output import check_outputs
+
+if TYPE_CHECKING:
+    from civlearn.presentation import Result
 
 _PASSED_ON = (
     *("outcome", "covariates", "instruments", "candidates", "cluster", "weights"),
@@ -64,6 +68,14 @@ def register(commands: argparse._SubParsersAction) -> None:
         metavar="ADDRESS",
         help="for Parquet: a Dask cluster, 'threads', or 'none' to load it whole",
     )
+    add(
+        "--effect-by",
+        action="append",
+        nargs="+",
+        metavar="COLUMN",
+        help="also print effects by one column or two",
+    )
+    add("--holdout", action="store_true", help="also print the held-out check of the conditional effects")
     add("--report", metavar="OUT.html", help="write a self-contained page")
     add("--save", metavar="MODEL", help="save the model, for `civlearn predict`")
     add("--json", action="store_true", help="print one JSON object in place of the summary")
@@ -77,6 +89,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.formula is None and None in (arguments.treatment, arguments.outcome):
         raise InputError("Give --treatment and --outcome, or --formula.")
+    if any(len(ways) > 2 for ways in arguments.effect_by or ()):
+        raise InputError("--effect-by takes one column or two. Repeat it for another table.")
     if [] in (arguments.instruments, arguments.candidates):
         raise InputError("--instruments and --candidates need a column. To search for one, leave them out.")
 
@@ -89,6 +103,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("Give both kinds of proxy: --proxies treatment=A,B --proxies outcome=C,D.")
     tables, header = _open(arguments)
     treatment = arguments.treatment and _treatment(arguments.treatment, header)
+    ways = [[_way(name, tables[0], header) for name in names] for names in arguments.effect_by or ()]
     passed = {name: getattr(arguments, name) for name in _PASSED_ON}
     found = estimate(tables.pop(), treatment, proxies=proxies or None, **passed)  # which may free the table
 
@@ -98,7 +113,12 @@ def run(arguments: argparse.Namespace) -> None:
         replace(result, call=replace(result.call, command=command))
         for result in (found.values() if several else [found])
     ]
-    text = json.dumps(found.to_dict(), allow_nan=False) if arguments.json else found.summary()
+    shown = [_shown(result, ways, arguments) for result in results]
+    text = (
+        json.dumps(dict(zip(found, shown, strict=True)) if several else shown[0], allow_nan=False)
+        if arguments.json
+        else "\n\n".join(shown)
+    )
     saves, reports = (
         _paths(path, list(found)) if several else [path] for path in (arguments.save, arguments.report)
     )
@@ -128,6 +148,32 @@ def _open(arguments: argparse.Namespace) -> tuple[list[Any], Sequence[str]]:
                 f"--{option.replace('_', '-')} does not apply to Parquet read a partition at a time."
             )
     return [arguments.file], parts.header
+
+
+def _way(name: str, table: Any, header: Sequence[str]) -> tuple[str, Any]:
+    """A column to group by: its name, and a copy of its values if the table is in memory."""
+    from civlearn.io.frames import find_name
+
+    name = find_name(name, header)
+    return name, None if isinstance(table, str) else table[name].copy()
+
+
+def _shown(result: "Result", ways: list[list[tuple[str, Any]]], arguments: argparse.Namespace) -> Any:
+    """The summary and the tables that were asked for, as text or as plain values."""
+    tables = {}
+    for crossed in ways:
+        by = [name if name in result.groupings or values is None else values for name, values in crossed]
+        tables["Effect by " + " and ".join(name for name, _ in crossed)] = result.effect_by(*by)
+    if arguments.holdout:
+        tables["Held-out check"] = result.holdout
+    if arguments.json:
+        rows = {
+            title: json.loads(t.reset_index().to_json(orient="records", double_precision=15))
+            for title, t in tables.items()
+        }
+        return result.to_dict() | ({"tables": rows} if rows else {})
+    texts = (f"{title}\n{table.to_string(float_format=phrases.number)}" for title, table in tables.items())
+    return "\n\n".join([result.summary(), *("\n".join(map(printable, text.split("\n"))) for text in texts)])
 
 
 class Once(argparse.Action):

@@ -84,7 +84,9 @@ def _covariance(design: Design) -> Floats:
     if isinstance(design, Sample) and design.indicators is not None:
         moments = _sparse_moments(design, design.indicators.raw) / design.count
     else:
-        moments = design.within_gram(lambda b: np.vstack([b.x.T, b.z.T, b.v.T, b.w, b.y, np.ones(b.count)]).T)[0]
+        moments = design.within_gram(
+            lambda b: np.vstack([b.x.T, b.z.T, b.v.T, b.w, b.y, np.ones(b.count)]).T
+        )[0]
         moments = moments / design.count
     return moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1])
 

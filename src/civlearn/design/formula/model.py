@@ -14,6 +14,7 @@ from civlearn.design.layout import MAX_WIDTH
 from civlearn.errors import InputError
 from civlearn.io.frames import Names, find_names
 from civlearn.io.values import meaning
+from civlearn.io.words import negates
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class _Columns:
         self._quantities = {expression for factor in numbers for expression in factor.columns.values()}
 
     def of(self, terms: Sequence[Term], arms: bool = False) -> tuple[str, ...]:
-        """With `arms`, a category of three levels or more gives a yes/no column for each but the first."""
+        """With `arms`, a category of three levels or more gives a yes/no column for each but the control."""
         names: list[str] = []
         for term in terms:
             factors = [factor for text in term for factor in self._factors[text]]
@@ -94,7 +95,8 @@ class _Columns:
                 main = " * ".join(f"({choice[0][1]})" for choice in choices)
                 spanned = not choices or main[1:-1] in self._quantities or main in self.derived.values()
                 choices.insert(
-                    0 if factors[0].is_category else len(choices), self._dummies(categories, spanned)
+                    0 if factors[0].is_category else len(choices),
+                    self._dummies(categories, spanned, arms and not choices),
                 )
             if len(self.derived) + np.prod([len(choice) for choice in choices]) > MAX_WIDTH:
                 raise InputError(f"The formula makes over {MAX_WIDTH:,} terms, which is the limit.")
@@ -125,12 +127,15 @@ class _Columns:
         label, expression = _crossed(factors)
         return evaluate(expression, self.frame, label).levels
 
-    def _dummies(self, factors: Sequence[Factor], spanned: bool) -> list[tuple[str, str]]:
+    def _dummies(self, factors: Sequence[Factor], spanned: bool, arms: bool) -> list[tuple[str, str]]:
         (label, expression), levels = _crossed(factors), list(self._levels(factors))
         if (reference := factors[0].reference) is not None and len(factors) == 1:
             if meaning(reference) not in map(meaning, levels):
                 raise InputError(f"The reference {reference!r} is not a level of {label!r}.")
             levels = [level for level in levels if meaning(level) != meaning(reference)]
+        elif arms:
+            controls = [level for level in levels if negates(level, "") or meaning(level) == "none"]
+            levels.remove((controls or levels)[0])
         elif spanned:
             levels = levels[1:]
         label = column_of(checked(expression[2:-1])) or label

@@ -115,7 +115,9 @@ def open_parts(data: Any, scheduler: Any = None) -> Parts | None:
     table = ParquetTable.open(path)
     if scheduler is None and table.rows * len(table.header) <= LARGEST_LOADED:
         return None
-    pieces = [partial(table.reader, piece) for piece in table.pieces(_PART_CELLS // max(len(table.header), 1))]
+    pieces = [
+        partial(table.reader, piece) for piece in table.pieces(_PART_CELLS // max(len(table.header), 1))
+    ]
     if not pieces:
         raise InputError(f"Cannot read {data}. It has no rows of data.")
     return _Parquet(table.header, _client(scheduler), str(path.resolve()), pieces)
