@@ -34,7 +34,9 @@ NAMED = {"treatment": "w", "outcome": "y", "instruments": "z", "covariates": ["a
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "table.parquet"
     path.mkdir()
-    for number, span in enumerate([slice(1_100), slice(1_100, 1_200), slice(1_200, 2_000), slice(2_000, None)]):
+    for number, span in enumerate(
+        [slice(1_100), slice(1_100, 1_200), slice(1_200, 2_000), slice(2_000, None)]
+    ):
         TABLE[span].to_parquet(path / f"part-{number}.parquet", index=False)
     return path
 
@@ -69,7 +71,13 @@ def test_a_large_table_is_streamed_unasked_and_its_subsets_are_the_same(folder, 
     opened, roles = parts.open_parts(folder), assign_roles(TABLE, **NAMED, cluster="town", weights="k")
     streamed = prepare_parts(opened, opened.glimpse(), roles, None, None, Options(), {}).subset(500)
     loaded = prepare(TABLE, roles).subset(500)
-    for part in (lambda s: s.x, lambda s: s.y, lambda s: s.numbers, lambda s: s.rows.weights, lambda s: s.rows.cluster):
+    for part in (
+        lambda s: s.x,
+        lambda s: s.y,
+        lambda s: s.numbers,
+        lambda s: s.rows.weights,
+        lambda s: s.rows.cluster,
+    ):
         assert_allclose(part(streamed), part(loaded), atol=1e-9)
 
 
@@ -85,7 +93,9 @@ def test_the_command_prints_and_saves_a_formulas_fit(folder, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "options", [{"absorb": "town"}, {"cluster": ["town", "arm"]}, {"method": "deepiv"}], ids=lambda o: next(iter(o))
+    "options",
+    [{"absorb": "town"}, {"cluster": ["town", "arm"]}, {"method": "deepiv"}],
+    ids=lambda o: next(iter(o)),
 )
 def test_what_needs_memory_is_refused(folder, options):
     with pytest.raises(InputError, match="needs all the rows in memory"):

@@ -41,7 +41,7 @@ class Tilt:
     def terms(self, values: Mapping[str, Values], rows: int, index: Index) -> tuple[Floats, Floats]:
         given, own = (np.clip(part.fill(values, rows, index), -4, 4) for part in (self.given, self.own))
         bends = np.abs(own[:, self.own.continuous])
-        products = own[:, :1] * own[:, 1:], own * given[:, :1] if given.size else own[:, :0]
+        products = own[:, :1] * own[:, 1:], own * given[:, :1] if given.shape[1] else own[:, :0]
         curved = np.abs(given[:, self.given.continuous])
         return np.c_[np.ones(rows), given, curved], np.hstack([own, bends, *products])
 

@@ -7,12 +7,10 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset
 
 from civlearn.errors import InputError
 from civlearn.io.arrow import to_series
-from civlearn.io.outline import unique_names
-from civlearn.io.parquet import _common_schema, _without_dictionary
+from civlearn.io.parquet import open_parquet, without_dictionary
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,12 @@ class ParquetTable:
     @classmethod
     def open(cls, path: Path) -> "ParquetTable":
         try:
-            source = pyarrow.dataset.dataset(path.absolute(), format="parquet", partitioning="hive")
-            files = list(source.get_fragments())
-            schema = _common_schema([*(file.physical_schema for file in files), source.schema])
-        except (pa.ArrowInvalid, OSError) as error:
-            reason = str(error).splitlines()[0]
-            raise InputError(f"Cannot read {path}. It is damaged or is not Parquet ({reason})") from error
-        names = unique_names(["" if name.startswith("__index_level_") else name for name in schema.names])
-        unordered = _without_dictionary(files) if any(map(pa.types.is_dictionary, schema.types)) else set()
-        return cls(files, _Reader(schema, dict(zip(names, schema.names, strict=True)), unordered))
+            source, stored = open_parquet(path)
+        except (InputError, OSError) as error:
+            raise InputError(f"Cannot read {path}. {error}") from error
+        files = list(source.get_fragments())
+        coded = any(map(pa.types.is_dictionary, source.schema.types))
+        return cls(files, _Reader(source.schema, stored, without_dictionary(files) if coded else set()))
 
     @property
     def header(self) -> tuple[str, ...]:
