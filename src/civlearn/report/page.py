@@ -11,7 +11,7 @@ from civlearn.output import PathLike, atomic_path
 from civlearn.report import grids, notes, wording
 from civlearn.result import Findings
 
-_MOST_ROWS = 20  # a longer table is folded
+_MOST_ROWS = 16  # a longer table shows ten until it is unfolded
 _CHECKS = {
     "strength": "Strength of the instrument",
     "overidentification": "Agreement of the instruments",

@@ -23,12 +23,15 @@ def _answer(result: Findings) -> dict[str, list[str]]:
     effect = f"{wording.number(result.estimate)} {wording.units(result)}"
     if result.is_adjusted and result.verdict != "identified":
         effect += ". This is the adjusted estimate: it is right only if nothing is hidden."
+    assumption = result.assumption
+    if result.verdict == "not_identified":  # the number then rests on its own row's assumption
+        assumption = next((r.assumption for r in result.answer_rows if r.key == result.strategy), assumption)
     precision = wording.precision(result)
     return {
         "Effect": [effect],
         wording.interval_name(result): [f"{result.confidence_set}{f' ({precision})' if precision else ''}"],
         "Verdict": [f"{wording.verdict(result)}. {result.reason}"],
-        "Assumption": [result.assumption],
+        "Assumption": [assumption],
         "Whose effect": [result.estimand],
         "Instrument": [wording.instrument(result)],
         **{label: [text] for label, text in wording.stages(result).items()},
