@@ -9,6 +9,7 @@ from interface.study import fit
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_checks
 
 from civlearn import DVAECIV, InputError
 
@@ -70,3 +71,76 @@ def test_bad_input_is_named(table):
     ):
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_controls_are_adjusted_for_and_averaged_over():
+    rng = np.random.default_rng(1000)
+    x, other, hidden, *noise = rng.normal(size=(6, 20_000))
+    control = x + other
+    z = control + noise[0]
+    t = z + hidden + noise[1]
+    y = (1 + control) * t + 3 * control + hidden + noise[2]
+    model = DVAECIV("search").fit(y, t, X=x[:, None], W=control, Z=z)
+    at = np.array([[-1.0], [0.0], [1.0]])
+    low, high = model.effect_interval(at, alpha=0.01)
+    assert_allclose(model.effect(at), [0, 1, 2], atol=0.15)  # E[1 + control | x] = 1 + x
+    assert ((low < [0, 1, 2]) & (high > [0, 1, 2]) & (high - low < 1)).all()
+    assert model.n_features_in_ == 1
+
+
+def test_with_controls_alone_there_is_one_effect(table):
+    model = DVAECIV("linear").fit(table["y"], table["w"], W=table[COVARIATES], Z=table["z"])
+    assert model.ate() == pytest.approx(fitted(table).ate())
+    assert_allclose(model.effect(), [model.ate()], rtol=0.02)
+
+
+def test_t0_and_t1_choose_the_contrast(table):
+    x, model = table[COVARIATES], fitted(table.assign(w=np.where(table["w"], "drug", "placebo")))
+    low, high = model.effect_interval(x)
+    assert_allclose(model.effect(x, T0="placebo", T1="drug"), model.effect(x))
+    assert_allclose(model.effect_interval(x, T0="drug", T1="placebo"), (-high, -low))
+    dosed = fitted(table.assign(w=table["w"] + table["age"] % 1))
+    assert_allclose(dosed.effect(x, T0=1, T1=table["age"]), (table["age"] - 1) * dosed.effect(x))
+    assert_allclose(dosed.ate_interval(T0=2, T1=5), 3 * np.array(dosed.ate_interval()))
+    with pytest.raises(InputError, match="'placebo' and 'drug'"):
+        model.effect(x, T1="aspirin")
+
+
+def test_alpha_is_one_less_the_level(table):
+    x, usual, narrow = table[COVARIATES], fitted(table), fitted(table, level=0.8)
+    assert_allclose(usual.ate_interval(alpha=0.2), narrow.ate_interval())
+    assert_allclose(usual.effect_interval(x, alpha=0.2), narrow.effect_interval(x), rtol=0.01)
+    low, high = usual.ate_interval(x[:50], alpha=0.2)
+    assert usual.ate_interval(x[:50])[0] < low < usual.ate(x[:50]) < high
+
+
+def test_widths_and_names_are_checked(table):
+    x, model = table[COVARIATES], fitted(table)
+    assert list(model.feature_names_in_) == COVARIATES
+    assert_allclose(model.effect(x[COVARIATES[::-1]]), model.effect(x))
+    with pytest.raises(InputError, match="'age'"):
+        model.effect(x.rename(columns={"age": "years"}))
+    model.fit(table["y"], table["w"], x.to_numpy(), Z=table["z"])
+    assert not hasattr(model, "feature_names_in_")
+    with pytest.raises(InputError, match="X has 3 features, but DVAECIV is expecting 2"):
+        model.effect(x.assign(more=1).to_numpy())
+
+
+# The other checks call fit(X, y), which is not this estimator's signature.
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_do_not_raise_errors_in_init_or_set_params,
+        estimator_checks.check_estimator_cloneable,
+        estimator_checks.check_estimator_repr,
+        estimator_checks.check_estimator_tags_renamed,
+        estimator_checks.check_get_params_invariance,
+        estimator_checks.check_mixin_order,
+        estimator_checks.check_no_attributes_set_in_init,
+        estimator_checks.check_parameters_default_constructible,
+        estimator_checks.check_set_params,
+        estimator_checks.check_valid_tag_types,
+    ],
+)
+def test_scikit_learns_checks(check):
+    check("DVAECIV", DVAECIV())
