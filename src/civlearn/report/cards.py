@@ -101,7 +101,7 @@ def _candidates(result: Findings) -> Card:
     )
     if len(shown) < len(candidates):
         caption += f" These are {len(shown)} of {len(candidates):,}."
-    numbers = shown[["effect", "low", "high", "strength", "exclusion_probability"]].dropna(axis=1, how="all")
+    numbers = shown[["effect", "low", "high", "strength", "exclusion_probability"]]
     names = {"strength": "F", "exclusion_probability": "chance valid"}
     return Card(figure, caption, grid(numbers.rename(columns=names), result))
 
@@ -152,6 +152,8 @@ def _dose_response(result: Findings) -> Card:
 
 
 def _overlap(result: Findings) -> Card:
+    if not (result.covariates or result.absorbed):
+        raise InputError("With no covariates, every row has the same propensity.")
     caption = "Where only one colour appears, rows have nobody like them to be compared with."
     return Card(plots_fit.plot_overlap(result), caption)
 

@@ -25,7 +25,7 @@ class Grid:
 
 
 def grid(frame: pd.DataFrame, result: Findings) -> Grid:
-    """The columns `low` and `high` become one interval, at the result's level."""
+    """The columns `low` and `high` become one interval, at the result's level. Empty columns go."""
     paired = {"low", "high"} <= set(frame.columns)
     columns = [("", [*map(str, frame.index)])]
     for name, values in frame.items():
@@ -35,7 +35,7 @@ def grid(frame: pd.DataFrame, result: Findings) -> Grid:
             columns.append((wording.interval_name(result), intervals))
         elif not (paired and name == "high"):
             columns.append((_heading(name), [*map(wording.p_value if name == "p_value" else _text, values)]))
-    header, cells = zip(*columns, strict=True)
+    header, cells = zip(columns[0], *(column for column in columns[1:] if any(column[1])), strict=True)
     return Grid(header, tuple(zip(*cells, strict=True)))
 
 

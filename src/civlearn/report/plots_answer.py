@@ -123,7 +123,7 @@ def plot_evidence(result: Findings) -> Figure:
     marks = [*np.interp([0.01, 0.99], mass / mass[-1], effects), result.adjusted.estimate, *result.interval]
     left, right = min(filter(math.isfinite, marks)), max(filter(math.isfinite, marks))
     axes.plot(effects, density, color=colour, linewidth=1.4)
-    if math.isfinite(result.interval[1] - result.interval[0]):
+    if result.confidence_set.is_bounded and result.verdict != "not_identified":
         axes.axvspan(
             *result.interval, color=colour, alpha=0.13, linewidth=0, label=wording.interval_name(result)
         )
