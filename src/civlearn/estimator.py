@@ -162,6 +162,8 @@ class DVAECIV(BaseEstimator):
     def transform(self, X: Any, Z: Any = None, *, W: Any = None) -> pd.DataFrame:
         """The instrument S and its conditioning set {C, F}. It needs Z and W if the fit had them."""
         rows = self._rows(X)
+        if X is None and (given := W if Z is None else Z) is not None:
+            rows = as_frame(given)[[]]
         for role, part, names in (("Z", Z, self.instrument_names_), ("W", W, self.control_names_)):
             if part is None and names and X is not None and set(names) <= set(as_frame(X)):
                 part = X

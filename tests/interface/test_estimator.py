@@ -92,6 +92,7 @@ def test_with_controls_alone_there_is_one_effect(table):
     model = DVAECIV("linear").fit(table["y"], table["w"], W=table[COVARIATES], Z=table["z"])
     assert model.ate() == pytest.approx(fitted(table).ate())
     assert_allclose(model.effect(), [model.ate()], rtol=0.02)
+    assert len(model.transform(None, table["z"], W=table[COVARIATES])) == len(table)
 
 
 def test_t0_and_t1_choose_the_contrast(table):
