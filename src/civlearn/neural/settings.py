@@ -113,7 +113,7 @@ class DeepIVSettings(Schedule):
         batch_size: Rows in each step.
         learning_rate: Adam's first rate.
         final_rate_share: The share of that rate which is left at the end.
-        weight_decay: Decoupled. It applies when `tuned` is False.
+        weight_decay: Decoupled. With `tuned`, multiples of it are tried.
 
     Examples:
         >>> import civlearn
