@@ -36,7 +36,7 @@ def blocks(count, size=4):
 
 
 def noisy_traits(seed, rows=12_000):
-    """Six correlated traits with four poor readings each. The first three are valid, and age goes with all."""
+    """Six correlated traits with four poor readings each. Three are valid, and age goes with all."""
     rng = np.random.default_rng(seed)
     age, u = rng.normal(size=(2, rows))
     traits = rng.normal(size=(rows, 6)) + 0.7 * rng.normal(size=(rows, 1)) + 0.5 * age[:, None]
