@@ -41,6 +41,22 @@ class NormalScale:
 
 
 @dataclass(frozen=True, eq=False)
+class JointPosterior:
+    """Joins what each factor's own readings say of it with what the other factors and features do."""
+
+    encoders: ReadingEncoders  # under a standard normal prior
+    slopes: Floats  # (features that stand alone, factors): the prior mean given those features
+    precision: Floats  # the prior's
+
+    def mean(self, readings: Floats, alone: Floats) -> Floats:
+        """(P + diag(1 / v - 1))^-1 (m / v + P mu), for each row's own means m and variances v."""
+        mean, variance = self.encoders(readings)
+        told = np.maximum(1 / variance - 1, 0)[:, :, None] * np.eye(len(self.precision))
+        pull = mean / variance + alone @ self.slopes @ self.precision
+        return np.linalg.solve(self.precision + told, pull[:, :, None])[:, :, 0]
+
+
+@dataclass(frozen=True, eq=False)
 class FactorScores:
     """Maps the features to a score for each factor, followed by the features that stand alone."""
 
@@ -48,20 +64,17 @@ class FactorScores:
     members: Ints  # the features that are readings or mixtures
     alone: Ints
     scales: tuple[NormalScale, ...]  # one for each member; none if they are taken as they are
-    encoders: ReadingEncoders | None  # from the members to one value for each factor
-    weights: Floats  # (inputs, factors)
+    posterior: JointPosterior | None  # the DVAE's
+    weights: Floats  # on its means; or without it, on the members and then the other features
     offset: Floats
 
     def readings(self, x: Floats) -> Floats:
         if not self.scales:
             return x[:, self.members]
-        return side_by_side(
-            *(scale.scores(x[:, j]) for scale, j in zip(self.scales, self.members, strict=True))
-        )
-
-    def inputs(self, x: Floats) -> Floats:
-        readings = self.readings(x)
-        return side_by_side(readings if self.encoders is None else self.encoders(readings), x[:, self.alone])
+        pairs = zip(self.scales, self.members, strict=True)
+        return side_by_side(*(scale.scores(x[:, j]) for scale, j in pairs))
 
     def __call__(self, x: Floats) -> Floats:
-        return side_by_side(self.inputs(x) @ self.weights - self.offset, x[:, self.alone])
+        parts = self.readings(x), x[:, self.alone]
+        inputs = side_by_side(*parts) if self.posterior is None else self.posterior.mean(*parts)
+        return side_by_side(inputs @ self.weights - self.offset, parts[1])

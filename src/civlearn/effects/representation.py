@@ -33,8 +33,9 @@ class Representation:
     @property
     def losses(self) -> Floats | None:
         """Over the DVAE's training, if one was trained."""
-        trained = self.encoders or (self.factors and self.factors.encoders)
-        return None if trained is None else trained.losses
+        if self.encoders is not None:
+            return self.encoders.losses
+        return self.factors.posterior.encoders.losses if self.factors and self.factors.posterior else None
 
     def behind(self, factors: FactorScores, design: Design) -> "Representation":
         """This representation of the factors, as one of the features of `design` that they come from."""

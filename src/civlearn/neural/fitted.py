@@ -28,15 +28,17 @@ class Encoders:
 
 @dataclass(frozen=True, eq=False)
 class ReadingEncoders:
-    """The posterior means of a DVAE that has one latent for each group of readings."""
+    """The posteriors of a DVAE that has one latent for each group of readings."""
 
     networks: tuple[Network, ...]
     labels: np.ndarray  # for each reading, the network that takes it
     losses: np.ndarray
 
-    def __call__(self, readings: np.ndarray) -> np.ndarray:
-        means = [network.predict(readings[:, self.labels == j]) for j, network in enumerate(self.networks)]
-        return np.hstack(means, dtype=float)
+    def __call__(self, readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each latent's mean and variance given its own readings, both (rows, latents)."""
+        outputs = [network.predict(readings[:, self.labels == j]) for j, network in enumerate(self.networks)]
+        mean, raw_scale = np.stack(outputs, dtype=float).T
+        return mean, np.exp(2 * bounded_log_scale(raw_scale))
 
 
 @dataclass(frozen=True, eq=False)

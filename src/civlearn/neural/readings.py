@@ -16,7 +16,7 @@ from jaxtyping import Array, Float
 from civlearn.neural.batches import RowSampler, gaussian_noise
 from civlearn.neural.densities import Gaussian, activation
 from civlearn.neural.fitted import ReadingEncoders
-from civlearn.neural.network import Network, bounded_log_scale, new_network
+from civlearn.neural.network import Network, new_network
 from civlearn.neural.settings import NetworkSettings
 from civlearn.neural.training import Batch, Model, train
 
@@ -51,8 +51,8 @@ def fit_readings(
     *,
     settings: NetworkSettings,
     seed: int,
-) -> tuple[ReadingEncoders, np.ndarray]:
-    """The encoders, and each one's mean posterior variance. Training starts at the linear model's posterior.
+) -> ReadingEncoders:
+    """Training starts at the linear model's posterior.
 
     `scores` and the two ends of the `slices` are (rows, readings), on the normal scale. `labels` says which
     factor each reading reads, and `loadings` is its correlation with it.
@@ -79,13 +79,8 @@ def fit_readings(
         description="Learning the factors",
         constants={"real": real[..., None].astype(np.float32)},
     )
-    whole = [trained.models[0].encoders.unstack(j).trim(size, 2) for j, size in enumerate(sizes)]
-    variances = [
-        np.exp(2 * bounded_log_scale(network.predict(scores[:, labels == j])[:, 1])).mean()
-        for j, network in enumerate(whole)
-    ]
-    networks = tuple(network.trim(size, 1) for network, size in zip(whole, sizes, strict=True))
-    return ReadingEncoders(networks, labels, trained.curves[0]), np.array(variances, dtype=float)
+    networks = tuple(trained.models[0].encoders.unstack(j).trim(size, 2) for j, size in enumerate(sizes))
+    return ReadingEncoders(networks, labels, trained.curves[0])
 
 
 def _linear_start(rng: np.random.Generator, loadings: np.ndarray, settings: NetworkSettings) -> ReadingDvae:

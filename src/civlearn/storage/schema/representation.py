@@ -1,6 +1,6 @@
 """The learned representation, and the networks."""
 
-from civlearn.effects.factor_scores import FactorScores, NormalScale
+from civlearn.effects.factor_scores import FactorScores, JointPosterior, NormalScale
 from civlearn.effects.representation import Representation
 from civlearn.neural.fitted import Encoders, ReadingEncoders, Response
 from civlearn.neural.network import Network
@@ -19,7 +19,8 @@ RECORDS = (
         "Representation",
         _representation,
     ),
-    Record("factor_scores", FactorScores, "layout members alone scales encoders weights offset"),
+    Record("factor_scores", FactorScores, "layout members alone scales posterior weights offset"),
+    Record("joint_posterior", JointPosterior, "encoders slopes precision"),
     Record("normal_scale", NormalScale, "cuts edges"),
     Record("reading_encoders", ReadingEncoders, "networks labels losses"),
     Record("encoders", Encoders, "s c f overlap losses", "Encoders"),

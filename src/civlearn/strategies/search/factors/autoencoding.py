@@ -6,14 +6,15 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.design.design import Sample
-from civlearn.inference.least_squares import residual, with_intercept
+from civlearn.effects.factor_scores import JointPosterior
+from civlearn.inference.least_squares import residual, solve, with_intercept
 from civlearn.neural.batches import RowSampler
+from civlearn.neural.fitted import ReadingEncoders
 from civlearn.neural.settings import READINGS
-from civlearn.strategies.search.factors.discovery import Moments
 from civlearn.strategies.search.factors.learning import Factors, mean_and_spread, normal_scales, skewed
-from civlearn.strategies.search.factors.model import calibrated
 
 _FEW_VALUES = 7  # with more, rounding costs a reading next to nothing
+_LEAST_VARIANCE = 0.02  # of any mix of the factors
 _HELD_OUT = 4  # one row or cluster in this many
 
 
@@ -38,8 +39,9 @@ def autoencoded(factors: Factors, seed: int) -> Factors:
     ]
     low, high = np.stack(edges, axis=-1)
     held_out = head.rows.folds(_HELD_OUT, seed) == 0
-    encoders, uncertain = fit_readings(
-        scores.readings(head.x),
+    readings, alone = scores.readings(head.x), head.x[:, scores.alone]
+    encoders = fit_readings(
+        readings,
         (low, high),
         model.labels,
         model.loadings.sum(axis=1),
@@ -47,18 +49,9 @@ def autoencoded(factors: Factors, seed: int) -> Factors:
         settings=READINGS,
         seed=seed,
     )
-    scores = replace(scores, encoders=encoders)
-
-    # A posterior mean of reliability r, scaled to variance 1 / r, is its factor plus an error.
-    inputs = scores.inputs(head.x)
-    moments, count = Moments.of(head, inputs), model.count
-    reliability = 1 / (1 + uncertain / moments.scale[:count] ** 2)
-    unbiased = np.eye(inputs.shape[1], count) / np.sqrt(reliability)
-    alone = np.arange(count, inputs.shape[1])
-    weights = calibrated(unbiased, np.diag(1 / reliability - 1), alone, moments.features)[:, :count]
-    weights /= moments.scale[:-2, None]
-    offset, spread = mean_and_spread(head, inputs @ weights)
-    scores = replace(scores, weights=weights / spread, offset=offset / spread)
+    posterior = _joined(head, encoders, readings, alone)
+    offset, spread = mean_and_spread(head, posterior.mean(readings, alone))
+    scores = replace(scores, posterior=posterior, weights=np.diag(1 / spread), offset=offset / spread)
 
     test = head.at(np.flatnonzero(held_out))
     better = _noise(test, scores(test.x)) < _noise(test, linear(test.x))
@@ -68,3 +61,18 @@ def autoencoded(factors: Factors, seed: int) -> Factors:
 def _noise(sample: Sample, x: Floats) -> float:
     left = residual(with_intercept(x), np.c_[sample.y, sample.w], sample.rows)
     return float(np.linalg.det(left.T @ sample.rows.weigh(left)))
+
+
+def _joined(head: Sample, encoders: ReadingEncoders, readings: Floats, alone: Floats) -> JointPosterior:
+    """The factors' prior given the other features, from the moments of their separate posterior means."""
+    mean, variance = encoders(readings)
+    count, covariance = mean.shape[1], np.cov(np.c_[mean, alone].T, aweights=head.rows.weights, ddof=0)
+    covariance = np.atleast_2d(covariance)
+    # A posterior mean of reliability r, scaled to variance 1 / r, is its factor plus an unrelated error.
+    explained = covariance.diagonal()[:count]
+    scale = np.r_[np.sqrt(explained + head.rows.mean(variance)) / explained, np.ones(alone.shape[1])]
+    covariance = covariance * np.outer(scale, scale)
+    covariance[np.diag_indices(count)] = 1.0
+    slopes = solve(covariance[count:, count:], covariance[count:, :count])
+    values, vectors = np.linalg.eigh(covariance[:count, :count] - covariance[:count, count:] @ slopes)
+    return JointPosterior(encoders, slopes, vectors / np.maximum(values, _LEAST_VARIANCE) @ vectors.T)

@@ -149,14 +149,22 @@ def _misfits(moments: Moments, model: FactorModel, *, within_groups: bool) -> Fl
     if not within_groups:  # items of like skew or wording share a little more than their factor
         residual[:, members] *= model.labels[:, None] != model.labels
     with_columns = np.abs(residual).max(axis=1) / np.sqrt(model.noise) / (_MISFIT + 2 / np.sqrt(moments.rows))
+    return np.maximum(with_columns, _direct_slopes(moments, model))
 
-    coordinates = model.coordinates(correlation)
+
+def _direct_slopes(moments: Moments, model: FactorModel) -> Floats:
+    """The same for each member's slopes on Y and W given the factors, in units of those two's noise."""
+    members, coordinates = model.members, model.coordinates(moments.features)
     left = moments.left(coordinates)
     whiten = np.linalg.inv(np.linalg.cholesky(left[-2:, -2:] + 1e-9 * np.eye(2))).T
     own = np.maximum(left.diagonal()[members], 1e-9)
-    direct = np.linalg.norm(left[members, -2:] @ whiten, axis=1) / own
+    direct = left[members, -2:] @ whiten / own[:, None]
+    of_factors = moments.slopes(coordinates)[: model.count] @ whiten
+    carried = np.sqrt(model.loadings**2 @ np.sum(of_factors**2, axis=1))
     chance = np.sqrt(2 * np.log(1000 * len(members)) / (moments.rows * own))  # chi-squared(2), Bonferroni
-    carried = np.sqrt(
-        loadings**2 @ np.sum((moments.slopes(coordinates)[: model.count] @ whiten) ** 2, axis=1)
-    )
-    return np.maximum(with_columns, direct / np.maximum(chance, _DIRECT * carried))
+
+    # A slope in its factors' own direction means only that the member has the wrong weight, so half counts.
+    along = model.loadings @ of_factors
+    along /= np.linalg.norm(along, axis=1, keepdims=True) + 1e-12
+    size = np.linalg.norm(direct - along * np.sum(direct * along, axis=1, keepdims=True) / 2, axis=1)
+    return np.minimum(np.linalg.norm(direct, axis=1) / chance, size / (_DIRECT * carried + 1e-12))

@@ -74,7 +74,7 @@ def _made_of(name: str, own: pd.Series, mixed: bool) -> str:
 def _how(factors: Factors) -> str:
     if not factors.mixed:
         scores = factors.scores
-        how = "by the DVAE" if scores.encoders else "on the normal scale" if scores.scales else "linearly"
+        how = "by the DVAE" if scores.posterior else "on the normal scale" if scores.scales else "linearly"
         return f"Each of these columns reads one factor, and they are scored {how}."
     rest = "" if factors.identified.all() else " The normal ones cannot be, so they count as one."
     return f"The factors are told apart by being independent and not normal.{rest}"

@@ -13,7 +13,8 @@ from civlearn.strategies.search.factors.autoencoding import autoencoded, not_nor
 from civlearn.strategies.search.factors.learning import Factors, find_factors
 from civlearn.strategies.search.factors.sections import describe, readings_of
 
-_IN_PLAY = 0.2  # a factor's chance of being valid, above which better scores could change the answer
+# Better scores could change the answer if there are so many factors, or one has this chance of being valid.
+_ENOUGH_TO_AGREE, _IN_PLAY = 3, 0.2
 
 AnswerOn = Callable[[Analysis], Answer]
 
@@ -87,8 +88,9 @@ def _scored(analysis: Analysis, answer_on: AnswerOn) -> FactorAnalysis | None:
     leads = options.assume in (None, "instrument") and not analysis.named
     if not (leads and options.method.networks and not_normal(factors)):
         return linear
-    chances = linear.shared(answer_on).validity or {}
-    if max(chances.get(name, 0.0) for name in factors.names) < _IN_PLAY:
-        return linear
+    if factors.model.count < _ENOUGH_TO_AGREE:
+        chances = linear.shared(answer_on).validity or {}
+        if max(chances.get(name, 0.0) for name in factors.names) < _IN_PLAY:
+            return linear
     better = autoencoded(factors, options.seed)
     return linear if better is factors else FactorAnalysis.of(analysis, better)
