@@ -4,7 +4,7 @@ Regress Y and W on the same basis terms. A candidate with slope G on Y and g on 
 G - effect * g, which is zero at the true effect if the candidate is valid. So it implies the effect G / g.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -121,8 +121,6 @@ class Moments:
     def related(self, first: Candidate, second: Candidate) -> bool:
         """Whether two candidates share a column, or could be readings of one hidden variable."""
         chance = 2.5 / np.sqrt(self.rows)  # a correlation's standard error is 1 / sqrt(rows)
-        if not (first.whole or second.whole):
-            return True  # one nonlinear function of many columns often drives both W and Y
         if not (first.whole and second.whole):
             involved = np.ix_(*(np.isin(self.layout.owner, list(one.columns)) for one in (first, second)))
             return bool(np.abs(self.covariance[involved]).max() > max(chance, SETTINGS.correlated))
@@ -175,15 +173,22 @@ def screen(moments: Moments, structure: Structure, named: frozenset[int], *, dis
             return SETTINGS.readings_odds
         return SETTINGS.predictable_odds if not distinct and moments.predictable(candidate) else 1.0
 
-    return Screening([replace(one, odds=odds(one)) for one in _merged(moments, eligible, distinct)], refuted)
+    eligible = _merged(
+        moments, eligible, lambda a, b: not (distinct and a.whole and b.whole) and moments.related(a, b)
+    )
+    # One nonlinear function of many columns often drives both W and Y, so all terms left alone are related.
+    eligible = _merged(moments, eligible, lambda a, b: not (a.whole or b.whole))
+    return Screening([replace(one, odds=odds(one)) for one in eligible], refuted)
 
 
-def _merged(moments: Moments, candidates: Sequence[Candidate], distinct: bool) -> list[Candidate]:
+def _merged(
+    moments: Moments, candidates: Sequence[Candidate], related: Callable[[Candidate, Candidate], bool]
+) -> list[Candidate]:
     """Related candidates that agree prove nothing by agreeing, so they become one."""
     pairs = [
         (moments.disagreement(first, second), i, j)
         for (i, first), (j, second) in combinations(enumerate(candidates), 2)
-        if not (distinct and first.whole and second.whole) and moments.related(first, second)
+        if related(first, second)
     ]
     group, merged = list(range(len(candidates))), dict(enumerate(candidates))
     for _, i, j in sorted(pairs):

@@ -22,7 +22,9 @@ def find(analysis: Analysis) -> Finding:
     if len(named) >= SETTINGS.many_candidates:
         with progress("Weighing the candidates"):
             return among_many(analysis.controls(features_of(analysis.design.covariates, named)))
-    return (among_named if analysis.options.candidates else without_premise)(analysis.shared(measured))
+    if analysis.options.candidates:
+        return among_named(analysis.shared(measured))
+    return without_premise(analysis.shared(measured), granted=analysis.options.assume == "instrument")
 
 
 def commit(analysis: Analysis) -> Finding:

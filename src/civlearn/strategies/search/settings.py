@@ -31,21 +31,25 @@ class Settings:
 
     # The prior.
     nothing_hidden: float = 0.62  # the chance that adjustment is right
-    valid_counts: tuple[float, ...] = (0.8, 0.2, 0.015, 1.8)  # odds that 0, 1, 2 or more columns are valid
+    valid_counts: tuple[float, ...] = (1.0, 0.25, 0.02, 2.0)  # odds that 0, 1, 2 or more columns are valid
     named_counts: tuple[float, ...] = (0.0, 0.004, 0.3, 1.0)  # naming candidates asserts that a group is
-    premise_counts: tuple[float, ...] = (1.0, 1.5, 0.7, 1.5)  # under assume="instrument"
-    trust_in_signs: float = 0.5  # the weight, under that premise, of the audit's log odds
-    refuted_odds: float = 0.1  # and a refuted column's odds; an effect that varies can refute a valid one
-    point_prior: float = 0.5  # its width in spreads: the estimate leans towards mild confounding
+    premise_counts: tuple[float, ...] = (0.4, 1.5, 0.3, 0.9)  # under assume="instrument"
+    refuted_odds: float = (
+        0.1  # of a refuted column under that premise; a varying effect can refute a valid one
+    )
+    point_prior: float = 0.4  # its width in spreads: the estimate leans towards mild confounding
+    premise_prior: float = 0.7  # less so once a confounder is taken to be hidden
     interval_prior: float = 1.5  # and the interval hardly does
     predictable_odds: float = 0.3  # for a column that the others predict, which a randomised one is not
     readings_odds: float = 0.1  # three or more readings of one variable are more often a confounder's
-    copies_odds: float = 0.05  # that columns which agree are interchangeable, before their slopes are seen
-    slab_gap: float = 0.4  # direct effects within this share of the slab's width are rare
+    copies_odds: float = 0.3  # that columns which agree are interchangeable, before their slopes are seen
+    slab_gap: float = 0.6  # direct effects within this share of the slab's width are rare
     tolerance: float = 0.004  # spreads by which valid columns may differ; it matters only on huge tables
 
     # The verdict.
-    to_move: float = 0.5  # the chance that an explanation needs to replace the adjusted estimate
+    to_move: float = 0.55  # the chance that an explanation needs to replace the adjusted estimate
+    to_move_if_tight: float = 0.2  # chance makes loose agreements often, and tight ones seldom
+    tight: float = 0.05  # spreads, of the standard error of the third most precise column that agrees
     likely_valid: float = 0.35  # the chance, within an explanation, at which a column is named in it
     rival: float = 0.25  # an explanation this likely, relative to the best, is its rival
     worth_listing: float = 0.025  # the chance below which an explanation is not shown

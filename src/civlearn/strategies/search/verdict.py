@@ -43,16 +43,24 @@ class Finding:
     presumed: bool = False  # it rests on the premise that an instrument exists
 
 
-def without_premise(measured: Measured) -> Finding:
-    """The estimate leaves the adjusted one only for an account likelier than all the rest together."""
+def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
+    """The estimate leaves the adjusted one only for an account that would rarely arise by chance.
+
+    If the analyst has `granted` that an instrument exists, that changes the verdict and none of the figures.
+    """
     eligible = measured.screening.eligible
     evidence = allowing_copies(_weighed(measured), eligible, measured.scale, measured.moments.rows)
     # One valid column among several looks like any other.
     finding = _leading(measured, evidence, SETTINGS.valid_counts, enough=2)
     if not measured.comparable:
         return Finding("few_units", finding.posterior, {})
-    if finding.best is not None and finding.best.chance > SETTINGS.to_move:
-        return finding
+    if finding.best is not None and finding.best.chance > _needed(finding.best, measured):
+        if not finding.accounts[0].curvature:
+            return finding
+        # The curvature has shown a hidden confounder, which makes a valid column no longer a long shot.
+        sharper = _presuming(measured, np.zeros(len(measured.moments.layout.columns)))
+        doubted = sharper.cause == "agreement" and finding.posterior.chance < SETTINGS.sure and not granted
+        return replace(sharper, cause="could_be_chance") if doubted else sharper
     kept = Finding("few_agree", finding.posterior, finding.validity)
     if evidence.copies:
         return replace(kept, cause="copies", mentioned=_columns([eligible[j] for j in evidence.copies]))
@@ -66,24 +74,17 @@ def without_premise(measured: Measured) -> Finding:
 
 
 def with_premise(measured: Measured, log_odds: Floats, *, suggested: bool) -> Finding:
-    """A confounder is hidden, and some column or the curvature is valid. `log_odds` are the audit's."""
-    eligible, refuted = measured.screening.eligible, measured.screening.refuted
-    candidates = [*eligible, *refuted]
-    odds = np.array([max(log_odds[list(one.whole)], default=log_odds.min()) for one in candidates])
-    odds = np.exp(SETTINGS.trust_in_signs * (odds - odds.max(initial=-np.inf)))
-    odds[len(eligible) :] *= SETTINGS.refuted_odds
-    odds = odds * len(odds) / max(odds.sum(), 1e-300)
-    weighted = [replace(one, odds=float(own)) for one, own in zip(candidates, odds, strict=True)]
-    measured = replace(measured, screening=Screening(weighted, []))
-    finding = _leading(measured, _weighed(measured), SETTINGS.premise_counts, enough=1)
-    trusted = measured.curvature is not None and measured.doubt < 0.5
-    if trusted and finding.best is not None and not suggested:
-        return replace(finding, cause="presumed", presumed=True)
-    first = int(np.argmax(log_odds))
+    """A confounder is hidden, and some column or the curvature is valid. `log_odds` are the audit's.
+
+    Trustworthy curvature picks among the columns better than their signs do, unless those suggest one.
+    """
+    if measured.curvature is not None and measured.doubt < 0.5 and not suggested:
+        finding = _presuming(measured, np.zeros(len(log_odds)))
+        if finding.best is not None:
+            return replace(finding, cause="presumed", presumed=True)
+    finding, first = _presuming(measured, log_odds), (int(np.argmax(log_odds)),)
     cause = "suggested" if suggested else "first"
-    return Finding(
-        cause, finding.posterior, finding.validity, finding.accounts, columns=(first,), presumed=True
-    )
+    return Finding(cause, finding.posterior, finding.validity, finding.accounts, columns=first, presumed=True)
 
 
 def among_named(measured: Measured) -> Finding:
@@ -102,6 +103,27 @@ def among_named(measured: Measured) -> Finding:
     return kept if eligible else replace(kept, cause="no_candidate")
 
 
+def _presuming(measured: Measured, log_odds: Floats) -> Finding:
+    """Some instrument exists, so the columns' odds are relative to each other, and none is ruled out."""
+    eligible, refuted = measured.screening.eligible, measured.screening.refuted
+    candidates = [*eligible, *refuted]
+    odds = np.exp([max(log_odds[list(one.whole)], default=log_odds.min()) for one in candidates])
+    odds[len(eligible) :] *= SETTINGS.refuted_odds
+    odds *= len(odds) / max(odds.sum(), 1e-300)
+    weighted = [replace(one, odds=float(own)) for one, own in zip(candidates, odds, strict=True)]
+    measured = replace(measured, screening=Screening(weighted, []))
+    return _leading(
+        measured, _weighed(measured), SETTINGS.premise_counts, enough=1, width=SETTINGS.premise_prior
+    )
+
+
+def _needed(best: Posterior, measured: Measured) -> float:
+    """The chance that an account needs. Where there is curvature to consult, tightness alone will not do."""
+    errors = sorted(measured.scale.implied_error(measured.screening.eligible[j]) for j in best.likely_valid)
+    tight = len(errors) > 2 and errors[2] < SETTINGS.tight * measured.scale.spread
+    return SETTINGS.to_move_if_tight if tight and measured.curvature is None else SETTINGS.to_move
+
+
 def _weighed(measured: Measured) -> Evidence:
     curvature = [] if measured.curvature is None else [measured.curvature]
     effects = effect_grid([*measured.screening.eligible, *curvature], measured.scale)
@@ -109,13 +131,19 @@ def _weighed(measured: Measured) -> Evidence:
 
 
 def _leading(
-    measured: Measured, evidence: Evidence, counts: Sequence[float], *, enough: int, named: bool = False
+    measured: Measured,
+    evidence: Evidence,
+    counts: Sequence[float],
+    *,
+    enough: int,
+    named: bool = False,
+    width: float = SETTINGS.point_prior,
 ) -> Finding:
     """The likeliest account, and what stands against it."""
     eligible, scale = measured.screening.eligible, measured.scale
     for_point, for_interval = (
-        combine(evidence, measured, counts, width, enough=enough)
-        for width in (SETTINGS.point_prior, SETTINGS.interval_prior)
+        combine(evidence, measured, counts, prior, enough=enough)
+        for prior in (width, SETTINGS.interval_prior)
     )
     chances = np.minimum(for_point.valid.sum(axis=1), 1.0).tolist()
     validity = {j: chance for one, chance in zip(eligible, chances, strict=True) for j in one.whole}
