@@ -23,12 +23,12 @@ def background(seed, rows=4000):
     return rng, pd.DataFrame(x, columns=["a", "b", "c"]), rng.normal(size=rows)
 
 
-def trial(seed, *, crossover=0.0, direct=0.0, rows=4000):
+def trial(seed, *, crossover=0.0, rows=4000):
     rng, data, u = background(seed, rows)
     z = 1 * (rng.random(rows) < 0.6)
     keen = expit(0.5 + u + 0.5 * data.a)
     w = 1 * (rng.random(rows) < np.where(z, keen, crossover * keen))
-    return data.assign(Z=z, W=w, Y=w + data.a - data.b + u + direct * z + rng.normal(size=rows))
+    return data.assign(Z=z, W=w, Y=w + data.a - data.b + u + rng.normal(size=rows))
 
 
 def chosen(seed, rows=4000):
@@ -172,6 +172,20 @@ def test_a_condition_for_treatment_that_reaches_the_outcome_fails_the_inequaliti
     result = fit(data.assign(ill=ill, W=w, Y=w + data.a - 0.5 * ill + e))
     assert result.suggested == ()
     assert "fails the instrumental inequalities" in result.candidates.loc["ill", "signs"]
+
+
+def test_a_condition_with_a_small_direct_effect_acts_where_it_moves_nobody():
+    rng, data, e = background(0, 12_000)
+    ill = rng.integers(2, size=12_000)
+    w = ill * (rng.random(12_000) < expit(1.5 * data.a + 1))
+    data = data.assign(ill=ill, W=w, Y=w + data.a + 0.3 * ill + e)
+    assert "inequalities" not in fit(data).candidates.loc["ill", "signs"]
+    assert fit(data).suggested == ()
+    assert fit(data.eval("Y = Y - 0.3 * ill")).suggested == ("ill",)
+
+
+def test_an_assignment_is_suggested_with_no_other_column():
+    assert fit(trial(0)[["Z", "W", "Y"]]).suggested == ("Z",)
 
 
 def test_simpsons_paradox_keeps_its_confounder():

@@ -74,13 +74,15 @@ def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
     one_sided, lottery = side is not None, bool(ties.stands_out[j])
     dominant = bool(share > max(_STRONG, 3 * ties.predicted[j], 2 * ties.others_share[j]))
     experiment = (one_sided and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
-    allowed = max(
-        _WITH_EXPERIMENT * experiment,
-        _WHEN_HARMLESS * ((one_sided or lottery or dominant) and ties.shift[j] < _HARMLESS),
-        _WHEN_ONE_SIDED * one_sided,
+    harmless = (one_sided or lottery or dominant) and ties.shift[j] < _HARMLESS
+    refuted = bool((one_sided or harmless or experiment) and take_up.is_refuted)
+    # The last test also fails if the effect varies with take-up, so it is asked only where much is at stake.
+    plausible = (
+        (one_sided and needed < _WHEN_ONE_SIDED)
+        or (harmless and needed < _WHEN_HARMLESS)
+        or (experiment and needed < _WITH_EXPERIMENT and not take_up.acts_without_moving)
     )
-    refuted = bool(allowed > 0 and take_up.is_refuted)
-    suggested = bool(needed < allowed and not refuted and not take_up.is_code)
+    suggested = bool(plausible and not refuted and not take_up.is_code)
     return Signs(suggested, side, dominant, refuted=refuted)
 
 

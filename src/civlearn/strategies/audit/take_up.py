@@ -8,7 +8,7 @@ import numpy as np
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Sample
 from civlearn.design.rows import Rows
-from civlearn.inference.least_squares import residual, side_by_side, with_intercept
+from civlearn.inference.least_squares import least_squares, residual, side_by_side, with_intercept
 from civlearn.strategies.audit.ties import MOST_ARMS
 
 _CROSSOVER = 0.05  # take-up without an offer, as a share of take-up overall
@@ -16,6 +16,7 @@ _LEAST_ARM = 0.03  # of the rows
 _NEARLY_ALL = 0.9  # of the variance
 _BINS = 50
 _OUTCOME_CUTS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
+_DOUBTFUL = 2.33  # standard errors; a real instrument fails once in a hundred
 _REFUTED = 3.5  # standard errors, for the worst of some 28 inequalities
 
 
@@ -97,17 +98,45 @@ class TakeUp:
         sample, rows = self.sample, self.sample.rows
         if not (sample.treatment.binary and self.has_arms):
             return False
-        others = rows.within(with_intercept(np.delete(self._features, self.own, axis=1)))
-        left = residual(others, rows.within(side_by_side(self._column, sample.y)), rows)
+        z, y, _ = self._residuals.T
         # With fixed effects, a row's residual holds its neighbours' treatments, so it is no outcome.
-        outcome = left[:, 1] if rows.fixed_effects is None else sample.y
+        outcome = y if rows.fixed_effects is None else sample.y
         below = outcome[:, None] <= np.quantile(outcome, _OUTCOME_CUTS)
         tails = np.c_[below, ~below]
         events = rows.within(np.c_[tails * sample.w[:, None], tails * (sample.w[:, None] - 1)])
-        pulls = residual(others, events, rows) * left[:, :1]
-        mean = rows.mean(pulls)
-        errors = np.sqrt(np.abs(np.diag(rows.score_covariance(lambda block: pulls[block] - mean))))
-        return bool((mean * rows.count < -_REFUTED * errors - 1e-9).any())
+        return bool((_t_values(residual(self._others, events, rows) * z[:, None], rows) < -_REFUTED).any())
+
+    @cached_property
+    def acts_without_moving(self) -> bool:
+        """Whether its effect on the outcome persists among the kinds of rows whose treatment it hardly moves.
+
+        An instrument's effect on the outcome is in proportion to its effect on the treatment. So its product
+        with that effect is a second instrument, and should agree with it rather than with adjustment.
+        """
+        rows, (z, y, w) = self.sample.rows, self._residuals.T
+        given = side_by_side(self._others, z)
+        products = residual(given, rows.within(self._others[:, 1:] * z[:, None]), rows)
+        left = residual(z[:, None], np.c_[y, w], rows)
+        second, halves = np.zeros(rows.count), rows.folds(2, 0)
+        for half in (halves == 0, halves == 1):  # fitted on its own rows, it would lean towards adjustment
+            fitted_on = np.flatnonzero(~half)
+            second[half] = products[half] @ least_squares(
+                products[fitted_on], left[fitted_on, 1], rows.at(fitted_on)
+            )
+        unexplained = y - w * rows.mean(z * y) / rows.mean(z * w)
+        towards_adjustment = np.sign(rows.mean(unexplained * w) * rows.mean(second * w))
+        return bool(_t_values((second * unexplained)[:, None], rows)[0] * towards_adjustment > _DOUBTFUL)
+
+    @cached_property
+    def _others(self) -> Floats:
+        return self.sample.rows.within(with_intercept(np.delete(self._features, self.own, axis=1)))
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        """The column, the outcome and the treatment, less their fit on the other columns."""
+        sample = self.sample
+        values = sample.rows.within(side_by_side(self._column, sample.y, sample.w))
+        return residual(self._others, values, sample.rows)
 
     def _is_determined(self, index: Ints) -> bool:
         """Whether the other columns and the fixed effects say who of these rows is treated."""
@@ -118,6 +147,13 @@ class TakeUp:
         left = residual(features, rows.within(w), rows)
         spare = rows.dof(features.shape[1])
         return bool(spare < 10 or left @ left / spare < (1 - _NEARLY_ALL) * w.var())
+
+
+def _t_values(scores: Floats, rows: Rows) -> Floats:
+    """Each column's mean over its standard error."""
+    mean = rows.mean(scores)
+    variances = np.diag(rows.score_covariance(lambda block: scores[block] - mean))
+    return mean * rows.count / np.sqrt(np.abs(variances) + 1e-12)
 
 
 def _binned(values: Floats) -> Ints:
