@@ -1,6 +1,7 @@
 import base64
 import html
 import json
+import math
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ from civlearn.deferred import Deferred
 from civlearn.errors import printable
 from civlearn.report import wording
 from civlearn.report.page import page_html
+from civlearn.section import Section
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -158,10 +160,19 @@ def test_in_a_browser_every_picture_draws_and_nothing_overflows(odd, not_identif
     ]
 
 
-def test_agreement_with_no_dissent_is_drawn_but_not_called_an_estimate():
-    data = civlearn.simulate("plurality", rows=6_000)
-    result = civlearn.estimate(data.data, "W", "Y", covariates=list(data.instruments), method="search")
-    assert result.verdict == "not_identified"
-    assert result.evidence.unidentified < 0.5
-    assert "Its peak is not an estimate" in page(result)
-    assert "too thin" not in page(result)
+def test_agreement_that_identifies_nothing_is_drawn_but_not_called_an_estimate(found):
+    text = page_html(replace(found, verdict="not_identified"))
+    assert "Its peak is not an estimate" in text and "too thin" not in text
+
+
+def test_a_section_is_shown_whatever_its_columns(bare):
+    columns = "term", "share_of_rows", "low", "high", "p_value", "rows", "unused"
+    section = Section(
+        "new", "A <new> table", "Read it.", columns, (("a", 0.25, -1.0, 2.0, 1e-9, 1200, math.nan),)
+    )
+    text = page_html(replace(bare, level=0.9, parts=replace(bare.parts, sections=Deferred.of((section,)))))
+    table = text[text.index("A &lt;new&gt; table") :].split("</table>")[0]
+    assert re.findall(r"<t[hd]\b[^>]*>([^<]+)", table) == [
+        *("Share of rows", "90% interval", "p-value", "Rows"),
+        *("a", "0.25", "-1 to 2", "below 0.001", "1,200"),
+    ]

@@ -28,6 +28,14 @@ def test_estimates_are_drawn_where_they_are(named):
     assert [x for x, row in marked(axes, "|") if row == 0] == list(named.interval)
 
 
+def test_each_answer_is_drawn_where_it_is(named):
+    (axes,) = plots.plot_answers(named).axes
+    rows = list(enumerate(named.answer_rows))
+    estimates = [(row.estimate, place) for place, row in rows if not math.isnan(row.estimate)]
+    assert marked(axes, "o") == [*estimates, (named.raw.estimate, len(rows))]
+    assert len(labels(axes)) == len(rows) + 1
+
+
 def test_an_unidentified_effect_has_no_dot_and_no_ends(not_identified):
     (axes,) = plots.plot_estimates(not_identified).axes
     left, right = axes.get_xlim()

@@ -1,3 +1,4 @@
+import html
 import json
 import math
 import subprocess
@@ -91,7 +92,9 @@ def test_a_model_from_the_first_release_prints_and_reports(path, tmp_path):
         *result.answers.index
     }
     result.report(tmp_path / "page.html")
-    assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<img") >= 7
+    page = html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
+    parts = result.reason, "What would overturn it", "Each column as the instrument", "What S, C and F are"
+    assert all(part in page for part in parts)
 
 
 def test_printing_imports_nothing_heavy():
