@@ -173,3 +173,14 @@ def test_the_interval_holds_both_bounds_and_is_not_much_wider():
         )
         held.append(ends[0] <= low and high <= ends[1])
     assert 0.95 <= np.mean(held) < 1
+
+
+def test_a_table_read_in_parts_gives_the_same_tables(tmp_path):
+    data = trial(3)[0]
+    for part in range(3):
+        data[1_000 * part : 1_000 * (part + 1)].to_parquet(tmp_path / f"part-{part}.parquet", index=False)
+    options = {"instruments": "z", "covariates": ["x"], "cluster": "site"}
+    streamed = civlearn.estimate(tmp_path, "w", "y", scheduler="threads", **options).details
+    loaded = civlearn.estimate(data, "w", "y", **options).details
+    for key in ("bounds", "risks", "descriptives"):
+        pd.testing.assert_frame_equal(streamed[key], loaded[key], rtol=1e-5)
