@@ -173,18 +173,20 @@ def screen(moments: Moments, structure: Structure, named: frozenset[int], *, dis
             return SETTINGS.readings_odds
         return SETTINGS.predictable_odds if not distinct and moments.predictable(candidate) else 1.0
 
-    eligible = _merged(
-        moments, eligible, lambda a, b: not (distinct and a.whole and b.whole) and moments.related(a, b)
-    )
+    eligible = _merged(moments, eligible, moments.related, distinct=distinct)
     # One nonlinear function of many columns often drives both W and Y, so all terms left alone are related.
-    eligible = _merged(moments, eligible, lambda a, b: not (a.whole or b.whole))
+    eligible = _merged(moments, eligible, lambda a, b: not (a.whole or b.whole), distinct=distinct)
     return Screening([replace(one, odds=odds(one)) for one in eligible], refuted)
 
 
 def _merged(
-    moments: Moments, candidates: Sequence[Candidate], related: Callable[[Candidate, Candidate], bool]
+    moments: Moments,
+    candidates: Sequence[Candidate],
+    related: Callable[[Candidate, Candidate], bool],
+    *,
+    distinct: bool,
 ) -> list[Candidate]:
-    """Related candidates that agree prove nothing by agreeing, so they become one."""
+    """Related candidates prove nothing by agreeing, so they become one. Two `distinct` columns never do."""
     pairs = [
         (moments.disagreement(first, second), i, j)
         for (i, first), (j, second) in combinations(enumerate(candidates), 2)
@@ -194,7 +196,8 @@ def _merged(
     for _, i, j in sorted(pairs):
         kept, dropped = group[i], group[j]
         first, second = merged[kept], merged[dropped]
-        if kept != dropped and chdtrc(1, moments.disagreement(first, second)) > SETTINGS.rejection:
+        separate = kept != dropped and not (distinct and first.whole and second.whole)
+        if separate and chdtrc(1, moments.disagreement(first, second)) > SETTINGS.rejection:
             features = (*first.features, *second.features)
             merged[kept] = moments.candidate(
                 features, first.columns | second.columns, first.whole | second.whole

@@ -51,7 +51,8 @@ def estimated(analysis: Analysis, finding: Finding, *, may_train: bool) -> Estim
         second = finding.group, fit.average.estimate, math.hypot(fit.average.cautious_error, *other)
         estimate, posterior = finding.best.updated(*second).quantile(0.5), posterior.updated(*second)
 
-    covered = [posterior, *(one.peak for one in finding.accounts[: finding.rivals] if finding.rivals > 1)]
+    rivals = [one.peak for one in finding.accounts[: finding.rivals] if finding.rivals > 1]
+    covered = [posterior, *rivals, *finding.also]
 
     def confidence_set(level: float) -> ConfidenceSet:
         return ConfidenceSet([hull((estimate, estimate), *(one.interval(level) for one in covered))])

@@ -26,6 +26,12 @@ class Posterior:
     hidden: float = 1.0  # the chance that a confounder is hidden at all
     unbounded: float = 0.0  # the p-value of an infinite effect, if the candidates may all be irrelevant
 
+    @classmethod
+    def normal(cls, estimate: float, error: float) -> "Posterior":
+        steps = np.linspace(-6, 6, 121)
+        mass, nothing = density(steps, 1.0), np.zeros(len(steps))
+        return cls(estimate + error * steps, mass / mass.sum(), nothing, np.zeros((0, len(steps))), nothing)
+
     @property
     def cell(self) -> Floats:
         return np.gradient(self.effects)
@@ -84,7 +90,7 @@ class Posterior:
     def updated(self, group: Sequence[int], estimate: float, error: float) -> "Posterior":
         """Where all of `group` are valid, put a second stage's estimate in place of the search's own."""
         theirs = np.minimum(self.valid[list(group)].min(axis=0), self.mass)
-        effects = np.union1d(self.effects, estimate + error * np.linspace(-6, 6, 121))
+        effects = np.union1d(self.effects, self.normal(estimate, error).effects)
         cell = np.gradient(effects)
 
         def regridded(mass: Floats) -> Floats:

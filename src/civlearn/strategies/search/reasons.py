@@ -36,6 +36,11 @@ VERDICTS = {
         "not their average.",
     ),
     "could_be_chance": ("weak", "The evidence from {best} points to this effect, but it could be chance."),
+    "dominated": (
+        "weak",
+        "The estimate is nearly all that of {mentioned}, which the other candidates confirm only loosely. "
+        "The interval covers what they give without it.",
+    ),
     "imprecise": ("weak", "The evidence from {best} bounds the effect only loosely."),
     "presumed": (
         "weak",

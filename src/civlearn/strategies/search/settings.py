@@ -13,7 +13,7 @@ class Settings:
     # Which candidates are weighed.
     least_units: int = 30  # with fewer clusters, their covariance is too noisy to compare candidates by
     most_candidates: int = 60  # the strongest; the time grows with the square, and the rest add little
-    many_candidates: int = 20  # from this many named ones, weak ones matter and the many-weak model is used
+    many_candidates: int = 12  # from this many named ones, weak ones matter and the many-weak model is used
     strength_margin: float = 3.0  # of F, beyond the largest that noise would reach among so many columns
     rejection: float = 1e-3  # the p-value for a refutation; strict, since a table gets dozens of tests
     least_robust: float = 0.7  # of the classical variance; rows with high leverage can make a robust one tiny
@@ -33,7 +33,7 @@ class Settings:
     nothing_hidden: float = 0.62  # the chance that adjustment is right
     valid_counts: tuple[float, ...] = (1.0, 0.25, 0.02, 2.0)  # odds that 0, 1, 2 or more columns are valid
     named_counts: tuple[float, ...] = (0.0, 0.004, 0.3, 1.0)  # naming candidates asserts that a group is
-    premise_counts: tuple[float, ...] = (0.4, 1.5, 0.3, 0.9)  # under assume="instrument"
+    premise_counts: tuple[float, ...] = (0.25, 1.5, 0.3, 0.6)  # under assume="instrument"
     refuted_odds: float = (
         0.1  # of a refuted column under that premise; a varying effect can refute a valid one
     )
@@ -54,6 +54,7 @@ class Settings:
     rival: float = 0.25  # an explanation this likely, relative to the best, is its rival
     worth_listing: float = 0.025  # the chance below which an explanation is not shown
     still_possible: float = 1e-3  # relative to the best, for a group of named candidates that is as large
+    dominant: float = 0.9  # of a named group's precision; the others then add too little to confirm it
     sure: float = 0.95  # the chance that an explanation needs to be "identified"
     widest: float = (
         0.7  # spreads, of the interval at that chance, for "identified"; about a first-stage F of 30

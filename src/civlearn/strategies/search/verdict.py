@@ -40,6 +40,7 @@ class Finding:
     group: tuple[int, ...] = ()  # the candidates in that peak that a second stage should measure again
     columns: tuple[int, ...] = ()  # theirs; or with no `best`, a column that was picked by its signs alone
     mentioned: tuple[int, ...] = ()  # other columns that the reason speaks of
+    also: tuple[Posterior, ...] = ()  # what else the interval must cover
     presumed: bool = False  # it rests on the premise that an instrument exists
 
 
@@ -97,10 +98,26 @@ def among_named(measured: Measured) -> Finding:
     if not measured.comparable:
         return replace(kept, cause="few_units")
     if finding.best is not None and finding.posterior.mass.sum() > SETTINGS.to_move:
-        return replace(finding, cause="only") if enough == 1 and finding.cause == "agreement" else finding
+        if enough == 1:
+            return replace(finding, cause="only") if finding.cause == "agreement" else finding
+        return _unless_dominated(finding, [eligible[j] for j in finding.best.likely_valid], measured)
     if len(eligible) == 1:
         return replace(kept, cause="lone", mentioned=_columns(eligible))
     return kept if eligible else replace(kept, cause="no_candidate")
+
+
+def _unless_dominated(finding: Finding, group: Sequence[Candidate], measured: Measured) -> Finding:
+    """Far looser candidates would agree with nearly anything, so they confirm only what they show alone."""
+    precisions = np.array([measured.scale.implied_error(one) ** -2 for one in group])
+    if len(group) < 2 or precisions.max() < SETTINGS.dominant * precisions.sum():
+        return finding
+    leader = int(np.argmax(precisions))
+    precisions[leader] = 0.0
+    rest = Posterior.normal(
+        precisions @ [one.effect for one in group] / precisions.sum(), precisions.sum() ** -0.5
+    )
+    cause = "dominated" if finding.cause == "agreement" else finding.cause
+    return replace(finding, cause=cause, mentioned=_columns([group[leader]]), also=(rest,))
 
 
 def _presuming(measured: Measured, log_odds: Floats) -> Finding:
