@@ -35,7 +35,7 @@ def _examples(page):
 
 
 @pytest.mark.filterwarnings("ignore::civlearn.NotIdentifiedWarning")
-@pytest.mark.parametrize("page", filter(_examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(_examples, PAGES)), ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

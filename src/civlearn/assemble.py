@@ -19,7 +19,7 @@ from civlearn.inference.second_stage import second_stage
 from civlearn.nuisance.selection import structure_rows
 from civlearn.result import SAVED_LEVELS, AnswerRow, Call, Findings, Parts
 from civlearn.section import Section
-from civlearn.strategies import descriptives, registry
+from civlearn.strategies import descriptives, registry, risks
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.bounded import sensitivity
@@ -121,7 +121,7 @@ def _sections(analysis: Analysis, headline: Answer) -> tuple[Section, ...]:
     for answer in (headline, *others):
         for section in answer.sections():
             found.setdefault(section.key, section)
-    return (*found.values(), descriptives.section(analysis.design))
+    return (*risks.sections(analysis, headline), *found.values(), descriptives.section(analysis.design))
 
 
 def _intervals(confidence_set: Callable[[float], ConfidenceSet]) -> Floats:

@@ -65,7 +65,15 @@ def test_an_infinite_end_is_null(run):
 def test_the_summary_fits_a_screen(run):
     out = run("estimate", *ROLES, "--method", "search")[1]
     assert len(out.splitlines()) <= 30
-    for label in ("Effect", "95% interval", "Verdict", "Assumption", "Adjusted", "Instrument", "400 rows"):
+    for label in (
+        "Effect",
+        "95% interval",
+        "Verdict",
+        "Assumption",
+        "nothing is hidden",
+        "Instrument",
+        "400 rows",
+    ):
         assert label in out
 
 
@@ -191,11 +199,14 @@ def test_smoking_lowers_birth_weight(run, file):
 def test_the_schooling_file_runs_once_its_identity_is_broken(run):
     words = ["estimate", SHARED / "data/schoolingreturns.csv", "--treatment=education", "--outcome=wage"]
     assert "'experience', 'age' determine the treatment" in run(*words)[2]
-    assert "3,010 rows" in run(*words, "--exclude=age", "--method=search")[1]
+    assert "Dropped 977 rows missing 'iq' (949)" in run(*words, "--exclude=age", "--method=search")[1]
 
 
 @needs_real_files
 def test_the_heart_catheter_file_runs_without_its_row_numbers_and_dates():
-    result = civlearn.estimate(SHARED / "data/rhc.csv", "swang1", "dth30", method="search", exclude="t3d30")
+    study, gapped = (SHARED / "data/rhc.csv", "swang1", "dth30"), ["cat2", "adld3p", "urin1"]
+    with pytest.raises(civlearn.InputError, match="'t3d30'"):
+        civlearn.estimate(*study, exclude=gapped)
+    result = civlearn.estimate(*study, method="search", exclude=["t3d30", "death", *gapped])
     assert (result.rows, result.treatment.levels) == (5735, ("No RHC", "RHC"))
-    assert not {"Unnamed: 0", "ptid", "sadmdte", "dthdte"} & set(result.covariates)
+    assert not {"Unnamed: 0", "ptid", "dthdte"} & set(result.covariates)

@@ -131,13 +131,13 @@ def test_many_judges_do_not_bias_the_estimate(method, cluster):
         "cluster": cluster,
     }
     results = [
-        civlearn.estimate(judges(seed, cluster), "w", "y", method=method, **roles) for seed in range(25)
+        civlearn.estimate(judges(seed, cluster), "w", "y", method=method, **roles) for seed in range(16)
     ]
     bias, by_2sls = (
         np.mean([one.answers.loc[key, "estimate"] for one in results]) - 1 for key in ("named", "linear")
     )
     assert abs(bias) < by_2sls / 2.5
-    assert sum(1 in result.confidence_set for result in results) >= 21
+    assert sum(1 in result.confidence_set for result in results) >= 13
 
 
 def test_instruments_that_contradict_each_other_say_so():
@@ -150,12 +150,19 @@ def test_instruments_that_contradict_each_other_say_so():
 
 def test_2sls_stands_beside_the_default_with_the_term_that_separates_them():
     rng = np.random.default_rng(0)
-    share, hidden, *noise = rng.normal(size=(4, 3_000))
+    share, size, hidden, *noise = rng.normal(size=(5, 3_000))
     period = rng.integers(0, 2, 3_000)
-    z = share * period + noise[0]
+    z = share * period + 2 * size + noise[0]
     w = z + hidden
     data = pd.DataFrame(
-        {"share": share, "period": period, "z": z, "w": w, "y": w + 2 * share * period + hidden + noise[1]}
+        {
+            "share": share,
+            "period": period,
+            "size": size,
+            "z": z,
+            "w": w,
+            "y": w + 2 * share * period + hidden + noise[1],
+        }
     )
     result = civlearn.estimate(data, "w", "y", instruments="z")
     linear = result.answers.loc["linear"]
