@@ -205,7 +205,7 @@ def test_the_schooling_file_runs_once_its_identity_is_broken(run):
 @needs_real_files
 def test_the_heart_catheter_file_runs_without_its_row_numbers_and_dates():
     study, gapped = (SHARED / "data/rhc.csv", "swang1", "dth30"), ["cat2", "adld3p", "urin1"]
-    with pytest.raises(civlearn.InputError, match="'t3d30'"):
+    with pytest.raises(civlearn.InputError, match="second measure"):
         civlearn.estimate(*study, exclude=gapped)
     result = civlearn.estimate(*study, method="search", exclude=["t3d30", "death", *gapped])
     assert (result.rows, result.treatment.levels) == (5735, ("No RHC", "RHC"))
