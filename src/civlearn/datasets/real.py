@@ -132,6 +132,11 @@ def cattaneo(folder: PathLike | None = None) -> Dataset:
 
     Args:
         folder: Holds a copy named cattaneo2.dta or cattaneo2.csv, which saves a download.
+
+    Examples:
+        >>> import civlearn
+        >>> civlearn.datasets.cattaneo()  # doctest: +SKIP
+        Dataset('cattaneo': bweight on mbsmoke; 4,642 rows, 10 covariates; no instrument)
     """
     data = obtain(_CATTANEO, folder)
     return Dataset(
@@ -152,6 +157,11 @@ def rhc(folder: PathLike | None = None) -> Dataset:
 
     Args:
         folder: Holds a copy named rhc.csv, which saves a download.
+
+    Examples:
+        >>> import civlearn
+        >>> civlearn.datasets.rhc()  # doctest: +SKIP
+        Dataset('rhc': Y on treat; 2,707 rows, 72 covariates; no instrument)
     """
     data = obtain(_RHC, folder)
     return Dataset(

@@ -76,12 +76,13 @@ def balance(design: Design, assignment: RowFunction, *, two_arms: bool) -> Balan
 
     errors = np.sqrt(np.maximum(np.diag(shown), np.diag(lottery)))
     per = 1 / gram[0, 0] if two_arms else 1 / np.sqrt(gram[0, 0] * design.count)
+    means, spread = _moments(design, assignment if two_arms else None)
     scales = np.array([one.scale for one in layout.features])
     table = pd.DataFrame(
         {
-            "mean": design.mean(lambda block: block.x) * scales + [one.center for one in layout.features],
+            "mean": means * scales + [one.center for one in layout.features],
             "difference": gram[0, 1:] * per * scales,
-            "std_difference": gram[0, 1:] * per / _spread(design, assignment if two_arms else None),
+            "std_difference": gram[0, 1:] * per / spread,
             "p_value": _p_value((gram[0, 1:] / np.maximum(errors, 1e-300)) ** 2, 1, size),
         },
         index=pd.Index(map(layout.label, range(len(scales))), name="column"),
@@ -110,8 +111,8 @@ def _p_value(statistic: Floats, tested: int, size: int) -> Floats:
     return betaincc(tested / 2, (size - tested) / 2, np.minimum(statistic / size, 1))
 
 
-def _spread(design: Design, arm: RowFunction | None) -> Floats:
-    """Each feature's standard deviation; with two arms, from the mean of the arms' variances."""
+def _moments(design: Design, arm: RowFunction | None) -> tuple[Floats, Floats]:
+    """Each feature's mean and standard deviation; with two arms, that from the mean of their variances."""
 
     def sums(block: Sample) -> Floats:
         arms = np.ones((block.count, 1)) if arm is None else side_by_side(1 - arm(block), arm(block))
@@ -119,7 +120,7 @@ def _spread(design: Design, arm: RowFunction | None) -> Floats:
 
     totals = design.total(sums)
     means, squares = np.split(totals[:, 1:] / totals[:, :1], 2, axis=1)
-    return np.sqrt(np.maximum((squares - means**2).mean(axis=0), 1e-12))
+    return totals[:, 0] @ means / design.count, np.sqrt(np.maximum((squares - means**2).mean(axis=0), 1e-12))
 
 
 def instrument_sections(fit: Fit) -> tuple[Section, ...]:
@@ -163,8 +164,11 @@ def _compliers(stage: SecondStage) -> Section:
     def pull(block: Sample) -> Floats:
         return stage.scores.z(block)[:, 0] * stage.scores.w(block)
 
-    moved, everyone = design.mean(pull), design.mean(lambda block: block.x[:, shown])
-    gaps = design.mean(lambda block: (block.x[:, shown] - everyone) * pull(block)[:, None]) / moved
+    sums = design.total(
+        lambda b: b.rows.weigh(with_intercept(pull(b))).T @ with_intercept(b.x[:, shown]) / design.count
+    )
+    moved, everyone = sums[1, 0], sums[0, 1:]
+    gaps = sums[1, 1:] / moved - everyone
 
     def influence(block: Sample) -> Floats:
         x = block.x[:, shown] - everyone

@@ -174,4 +174,4 @@ def _explained(values: Floats, groups: Ints, rows: Rows) -> float:
     """The adjusted R-squared of the groups' means."""
     left = rows.mean((values - _means(values, groups, rows)[groups]) ** 2)
     spare = 1 - np.count_nonzero(np.bincount(groups)) / rows.count
-    return float(1 - left / spare / max(rows.mean((values - rows.mean(values)) ** 2), 1e-300))
+    return float(1 - left / spare / (rows.mean((values - rows.mean(values)) ** 2) + 1e-300))
