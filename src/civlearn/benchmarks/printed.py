@@ -75,4 +75,4 @@ REAL = {
 
 def counterpart(method: str) -> str:
     """The printed row that a method is shown beside."""
-    return "paper" if method == "civlearn" else method
+    return "paper" if method in ("civlearn", "instrument") else method

@@ -29,7 +29,7 @@ class Cell:
     """One method's runs at one size of one scenario."""
 
     scenario: str
-    rows: int
+    rows: int | None  # None if each study has its own
     method: str
     runs: list[Run]
 
@@ -59,7 +59,7 @@ def repeat(
     limits = {find_methods(name)[0]: count for name, count in repeats.fewer.items()}
     if not designs:
         raise InputError("Name at least one scenario and one number of rows.")
-    if any(design.rows - design.held_out < MIN_ROWS for design in designs):
+    if any(design.rows is not None and design.rows - design.held_out < MIN_ROWS for design in designs):
         raise InputError(f"Too few rows: each fit needs at least {MIN_ROWS}.")
     cells = {(d, method): Cell(d.scenario, d.rows, method.name, []) for d in designs for method in chosen}
     # Seed by seed, so that an interrupted benchmark has already touched every cell.

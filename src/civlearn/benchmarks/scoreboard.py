@@ -1,5 +1,6 @@
-"""The scoreboard: error, coverage, width and verdicts on simulated studies with a known effect."""
+"""The scoreboard: how often an answer is right, useful or harmful, on studies with a known effect."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
@@ -10,13 +11,26 @@ from civlearn.comparison.cases import Simulated
 from civlearn.comparison.methods import find_methods
 from civlearn.comparison.runner import Runner
 from civlearn.comparison.tables import Table, number
+from civlearn.datasets.nothing_hidden import NOTHING_HIDDEN
 from civlearn.datasets.scenarios import CORE
-from civlearn.datasets.simulation import SCENARIOS
+from civlearn.datasets.simulation import NAMES, SCENARIOS
+from civlearn.datasets.stress import STRESS
+from civlearn.datasets.worlds import KINDS
 from civlearn.io.frames import find_name
 
 _VERDICTS = ("identified", "weak", "not_identified", "unchecked")
-_GROUPS = {"core": [scenario.__name__ for scenario in CORE], "all": list(SCENARIOS)}
-_GROUPS["stress"] = [name for name in SCENARIOS if name not in _GROUPS["core"]]
+_RATES = ("coverage", "useful", "halved", "harm", "confidently_wrong")
+_GROUPS = {
+    "core": [scenario.__name__ for scenario in CORE],
+    "stress": [scenario.__name__ for scenario in STRESS],
+    "nothing_hidden": [*(scenario.__name__ for scenario in NOTHING_HIDDEN), "placebo"],
+    "worlds": list(KINDS),
+    "all": list(NAMES),
+}
+_KEY = (
+    "Useful: the interval is bounded and holds the truth. Halved: the error is under half of adjustment's. "
+    "Harm: it is over three standard errors beyond adjustment's. Confidently wrong: identified, yet missed."
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +47,14 @@ class Scoreboard:
         verdicts = [
             name for name in _VERDICTS if name != "unchecked" or any(r["verdicts"].get(name) for r in records)
         ]
-        header = ["scenario", "method", "runs", "mean error", "coverage", "median width", *verdicts]
+        shares = [name.replace("_", " ") for name in (*_RATES, *verdicts)]
         sizes = list(dict.fromkeys(cell.rows for cell in self.cells))
         return [
             Table(
-                f"{rows:,} rows",
-                header,
+                "Each study's own number of rows" if rows is None else f"{rows:,} rows",
+                ["scenario", "method", "runs", "mean error", "median width", *shares],
                 [_row(record, verdicts) for record in records if record["rows"] == rows],
-                self.notes if rows == sizes[-1] else (),
+                [_KEY, *self.notes] if rows == sizes[-1] else (),
             )
             for rows in sizes
         ]
@@ -49,32 +63,48 @@ class Scoreboard:
 def scoreboard(
     scenarios: Iterable[str], rows: Sequence[int], methods: Iterable[str], repeats: Repeats, runner: Runner
 ) -> Scoreboard:
-    """Score `methods` beside adjustment and the oracle. Every row of a study is used in its fit."""
-    found = [find_name(name, [*SCENARIOS, *_GROUPS], "scenario") for name in scenarios]
+    """Score `methods` beside adjustment and the oracle. With no `rows`, each scenario has its usual sizes."""
+    found = [find_name(name, [*NAMES, *_GROUPS], "scenario") for name in scenarios]
     names = [member for name in found for member in _GROUPS.get(name, [name])]
-    designs = [Simulated(name, size, seed=0) for size in rows for name in names]
+    designs = [Simulated(name, size, seed=0) for name in names for size in rows or _usual_sizes(name)]
     chosen = [method.name for method in find_methods(methods)]
     return Scoreboard(*repeat(designs, ["adjustment", *chosen, "oracle"], repeats, runner))
 
 
+def _usual_sizes(name: str) -> Sequence[int | None]:
+    if name not in SCENARIOS:
+        return [None]
+    return [10_000] if name in _GROUPS["nothing_hidden"] else [1_400, 14_000]
+
+
 def _summarise(cell: Cell) -> dict[str, Any]:
-    errors, covered = cell.scores("error_within"), cell.scores("covered")
-    widths = [run.interval[1] - run.interval[0] for run in cell.done if run.interval]
+    def mean(values: Sequence[float]) -> float | None:
+        return fmean(values) if values else None
+
+    runs = [
+        (run.interval[1] - run.interval[0], run.scores["covered"], run.verdict)
+        for run in cell.done
+        if run.interval
+    ]
     verdicts = [run.verdict for run in cell.done if run.verdict]
     return {
-        "mean_error": fmean(errors) if errors else None,
-        "coverage": fmean(covered) if covered else None,
-        "median_width": median(widths) if widths else None,
+        "mean_error": mean(cell.scores("error_within")),
+        "median_width": median(width for width, _, _ in runs) if runs else None,
+        "coverage": mean(cell.scores("covered")),
+        "useful": mean([covered and math.isfinite(width) for width, covered, _ in runs]),
+        "halved": mean(cell.scores("halved")),
+        "harm": mean(cell.scores("harmed")),
+        "confidently_wrong": mean(
+            [said == "identified" and not covered for _, covered, said in runs if said]
+        ),
         "verdicts": {name: verdicts.count(name) / len(verdicts) for name in _VERDICTS if verdicts},
     }
 
 
 def _row(record: dict[str, Any], verdicts: Sequence[str]) -> list[str]:
-    def share(value: float | None) -> str:
-        return "" if value is None else f"{value:.2f}"
-
+    shares = [*(record[name] for name in _RATES), *map(record["verdicts"].get, verdicts)]
     return [
         *(record["scenario"], record["method"], str(record["runs"])),
-        *(number(record["mean_error"]), share(record["coverage"]), number(record["median_width"])),
-        *(share(record["verdicts"].get(name)) for name in verdicts),
+        *(number(record["mean_error"]), number(record["median_width"])),
+        *("" if share is None else f"{100 * share:.3g}%" for share in shares),
     ]

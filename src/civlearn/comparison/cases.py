@@ -8,6 +8,7 @@ import numpy as np
 from civlearn.comparison.problem import Fit, Problem
 from civlearn.datasets.simulation import simulate
 
+_HARM = 3  # of adjustment's standard errors, beyond its own error
 _study = lru_cache(maxsize=1)(simulate)  # consecutive runs share a study
 
 
@@ -16,14 +17,14 @@ class Simulated:
     """A study that is drawn where it is fitted, so that only its name travels to a worker."""
 
     scenario: str
-    rows: int
+    rows: int | None  # None for the study's own
     seed: int
     held_out: int = 0  # how many of the rows are kept from the fit; they are independent, so the last will do
     conditioning: tuple[str, ...] | None = None
 
     def problem(self) -> Problem:
         study = _study(self.scenario, self.rows, self.seed)
-        fitted = study.data.iloc[: self.rows - self.held_out]
+        fitted = study.data.iloc[: len(study.data) - self.held_out]
         covariates = tuple(fitted.columns.drop(["W", "Y"]))
         return Problem(fitted, "W", "Y", covariates, study.instruments, self.conditioning)
 
@@ -34,11 +35,15 @@ class Simulated:
 
     def score(self, fit: Fit) -> dict[str, float]:
         expected, realised = self.truth()
-        within, out = slice(self.rows - self.held_out), slice(self.rows - self.held_out, None)
+        fitted = len(expected) - self.held_out
+        within, out = slice(fitted), slice(fitted, None)
         average = expected[within].mean()
         scores = {"error_within": abs(fit.estimate - average)}
         if fit.interval is not None:
             scores["covered"] = fit.interval[0] <= average <= fit.interval[1]
+        if fit.adjusted is not None:
+            error, usual = scores["error_within"], abs(fit.adjusted.estimate - average)
+            scores |= {"harmed": error > usual + _HARM * fit.adjusted.std_error, "halved": error < usual / 2}
         if self.held_out:
             effect = fit.effect(_study(self.scenario, self.rows, self.seed).data.drop(columns=["W", "Y"]))
             scores["error_out"] = abs(effect[out].mean() - expected[out].mean())

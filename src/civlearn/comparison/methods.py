@@ -69,6 +69,7 @@ METHODS = {
         Method("cfivr", _ECONML, _VALID_INSTRUMENTS, instrumented=True),
         Method("oracle", _OWN, _VALID_INSTRUMENTS, instrumented=True),
         Method("paper", _OWN, "the learned instrument is valid, which nothing checks"),
+        Method("instrument", _OWN, "a confounder is hidden, and some column or factor is an instrument"),
         Method("search", _OWN, _SIMPLEST),
         Method("civlearn", _OWN, _SIMPLEST),
     )

@@ -23,11 +23,15 @@ def _estimate(problem: Problem, seed: int, **options: Any) -> Result:
 
 
 def _fit(result: Result) -> Fit:
-    return Fit(result.estimate, result.interval, result.effect, result.verdict)
+    return Fit(result.estimate, result.interval, result.effect, result.verdict, result.adjusted)
 
 
 def civlearn(problem: Problem, seed: int) -> Fit:
     return _fit(_estimate(problem, seed))
+
+
+def instrument(problem: Problem, seed: int) -> Fit:
+    return _fit(_estimate(problem, seed, assume="instrument"))
 
 
 def search(problem: Problem, seed: int) -> Fit:
@@ -46,5 +50,5 @@ def oracle(problem: Problem, seed: int) -> Fit:
 
 
 def adjustment(problem: Problem, seed: int) -> Fit:
-    adjusted = _estimate(problem, seed, method="search").adjusted
+    adjusted = _estimate(problem, seed, assume="unconfounded").adjusted
     return Fit(adjusted.estimate, adjusted.interval, lambda rows: np.full(len(rows), adjusted.estimate))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from civlearn.arrays import Floats, Interval
+from civlearn.inference.confidence import Estimate
 
 
 class NotApplicable(Exception):
@@ -36,3 +37,4 @@ class Fit:
     interval: Interval | None  # 95%, where the method offers one
     effect: Callable[[pd.DataFrame], Floats]  # the conditional effect at each row
     verdict: str | None = None
+    adjusted: Estimate | None = None  # what the same fit gives if nothing is hidden
