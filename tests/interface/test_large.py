@@ -27,6 +27,7 @@ TABLE["income"] = (TABLE["z2"] + RNG.normal(size=ROWS)).mask(RNG.random(ROWS) < 
 TABLE.loc[:1_100, "region"] = "north"  # so that the first partition lacks two levels
 TABLE.loc[2_000:, "region"] = TABLE["region"].str.upper()
 TABLE.loc[1_100:1_200, "y"] = np.nan  # and the second has no usable row
+TABLE["wave"] = np.r_[9, RNG.integers(0, 4, ROWS - 1)]  # with one row alone
 NAMED = {"treatment": "w", "outcome": "y", "instruments": "z", "covariates": ["age", "region"]}
 
 
@@ -49,8 +50,20 @@ def folder(tmp_path_factory):
         {"treatment": "arm", "covariates": ["age", "income"]},
         {"instruments": ["z", "z2", "region"], "covariates": "age", "treatment": "dose", "cluster": "town"},
         {"instruments": None, "covariates": ["age", "z", "z2"], "method": "search", "weights": "k"},
+        {"method": "linear", "absorb": ["town", "wave"], "cluster": "town", "weights": "k"},
+        {"covariates": ["age", "town"], "instruments": ["z", "z2"], "method": "ujive", "absorb": "wave"},
+        {"covariates": ["age", "town"], "cluster": "town"},
     ],
-    ids=["linear", "ujive", "gaps", "several instruments", "nothing named"],
+    ids=[
+        "linear",
+        "ujive",
+        "gaps",
+        "several instruments",
+        "nothing named",
+        "absorb",
+        "leverage",
+        "large category",
+    ],
 )
 def test_the_answers_are_those_in_memory(folder, options):
     streamed = civlearn.estimate(folder, **NAMED | options, scheduler="threads")
@@ -94,7 +107,7 @@ def test_the_command_prints_and_saves_a_formulas_fit(folder, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     "options",
-    [{"absorb": "town"}, {"cluster": ["town", "arm"]}, {"method": "deepiv"}],
+    [{"absorb": "k"}, {"cluster": ["town", "arm"]}, {"method": "deepiv"}],
     ids=lambda o: next(iter(o)),
 )
 def test_what_needs_memory_is_refused(folder, options):

@@ -60,6 +60,7 @@ def drop(usable: Flags, faults: Iterable[tuple[str, Flags]]) -> dict[str, int]:
 
 def account_for(lost: Mapping[str, int], left: int, roles: Roles) -> list[str]:
     """A note for each cause of loss. Refuses a study that has too few rows left, or has lost most."""
+    lost = dict(sorted(lost.items(), key=lambda item: (-item[1], item[0])))
     notes = [f"Dropped {phrases.counted(count, 'row')} {fault}." for fault, count in lost.items()]
     if left < MIN_ROWS:
         raise InputError(" ".join([f"Too few rows: {left} can be used, and {MIN_ROWS} are needed.", *notes]))
@@ -73,7 +74,7 @@ def account_for(lost: Mapping[str, int], left: int, roles: Roles) -> list[str]:
             "only a sample was followed up, pass a table of just those rows."
         )
     if sum(gaps.values()) > total / 2:
-        worst = sorted(gaps, key=lambda fault: -gaps[fault])[:5]
+        worst = [*gaps][:5]
         causes = ", ".join(f"{gaps[fault]:,} {fault}" for fault in worst) + ", ..." * (len(gaps) > 5)
         raise InputError(
             f"Most rows would be lost to missing values: {sum(gaps.values()):,} of {total:,} ({causes}). "

@@ -1,6 +1,6 @@
 """Clusters and fixed effects, from the columns that name them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +63,11 @@ def categories_to_absorb(
         elif not (roles.instruments or roles.candidates or options.assume in ("randomised", "unconfounded")):
             notes.append(f"{name!r} is taken as fixed effects, so it is not searched as an instrument.")
     return found, determined
+
+
+def as_dummies(absorbed: Iterable[str], options: Options | None) -> tuple[str, ...]:
+    """The absorbed covariates that must give what dummies would: lone rows stay, and all levels count."""
+    return tuple(absorbed) if options and options.method.second_stage in ("2sls", "liml") else ()
 
 
 def sorted_clusters(

@@ -37,6 +37,7 @@ class Layout:
     source_columns: tuple[str, ...]  # in the table's order, to read an array without names
     array_width: int | None = None  # of the fitted table, if that was an array; 0 if not; None if unknown
     derived: dict[str, str] = field(default_factory=dict)  # a formula's columns, each with its expression
+    unfitted: dict[str, tuple[str, ...]] = field(default_factory=dict)  # levels that only dropped rows held
 
     def __post_init__(self) -> None:
         for expression in self.derived.values():
@@ -134,7 +135,11 @@ class Layout:
         except InputError as error:
             raise InputError(f"The model needs the column {column!r}, which the new data lacks.") from error
         if column in self.levels:
-            return parse(cells, as_category=True)
+            fitted = self.levels[column]
+            found = recode(
+                parse(cells, as_category=True), fitted + self.unfitted.get(column, ()), column
+            ).numbers
+            return Values(np.where(found < len(fitted), found, np.nan), fitted, is_category=True)
         values = parse(cells).on_scale()
         if values.is_category:
             raise InputError(

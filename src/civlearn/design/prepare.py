@@ -135,7 +135,7 @@ def _usable_rows(
         values, groups, flagged(usable), roles, options, notes
     )
     effects = {name: groups[name] for name in roles.absorb} | absorbed
-    dummies = tuple(absorbed) if options and options.method.second_stage in ("2sls", "liml") else ()
+    dummies = grouping.as_dummies(absorbed, options)
     if strict := [codes for name, codes in effects.items() if name not in dummies]:
         alone, kept = np.zeros_like(usable), flagged(usable)
         alone[kept] = singletons([codes[kept] for codes in strict])

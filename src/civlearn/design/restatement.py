@@ -92,11 +92,13 @@ def _follows(result: Floats, source: Floats, final: bool) -> bool:
 
 
 def _lie_apart(target: Floats, group: Flags) -> bool:
-    """Whether two groups are parted by a gap. A cut falls between neighbours like any others."""
+    """Whether values thin out between two groups. At a cut they lie as close as within one of them."""
     lower, upper = sorted((np.unique(target[side]) for side in (group, ~group)), key=np.min)
-    if min(len(lower), len(upper)) < 6:
+    if not (reach := min(len(lower) // 6, len(upper) // 6, 50)):
         return False
-    return bool(upper[0] - lower[-1] > max(upper[5] - upper[0], lower[-1] - lower[-6]) * 2)
+    steps = 2 * reach - 1
+    usual = max(np.median(side[steps:] - side[:-steps]) for side in (lower, upper))
+    return bool(upper[reach - 1] - lower[-reach] > usual * (1 + 3 / np.sqrt(steps)))
 
 
 def _is_one_level(rows: Sample, feature: int) -> bool:

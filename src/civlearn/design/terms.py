@@ -42,8 +42,10 @@ def lay_out(
             notes.append(f"{name!r} is missing in {rows}, kept and flagged.")
     _refuse_rare_instruments({name: tallies[name] for name in roles.instruments if features[name]})
     levels = {name: tally.commonest_first for name, tally in tallies.items() if tally.levels is not None}
+    unfitted = {name: tuple(sorted({*few[name].levels} - {*own})) for name, own in levels.items()}
+    unfitted = {name: own for name, own in unfitted.items() if 0 < len(own) <= MAX_LEVELS}
     array_width = len(header) if all(map(str.isdigit, header)) else 0
-    whole = Layout((), levels, roles.covariates, array_width, dict(derived))
+    whole = Layout((), levels, roles.covariates, array_width, dict(derived), unfitted)
     centred = targets - targets.mean(axis=0)
 
     def relevance(name: str) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.design.grouping import sorting
+from civlearn.design.large.cells import Cells
 from civlearn.design.large.reading import Part, Reader
 from civlearn.design.large.table import Place, Table
 from civlearn.design.layout import Layout
@@ -35,7 +36,16 @@ class Coding:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Block(Sample):
+class _Drawn(Sample):
+    cells: Ints | None  # of each row, if there are fixed effects
+
+    def at(self, index: slice | Ints, rows: Rows | None = None) -> Sample:
+        some = cast("_Drawn", super().at(index, rows))
+        return some if self.cells is None else replace(some, cells=self.cells[index])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Block(_Drawn):
     done: dict[RowFunction, Floats] = field(default_factory=dict, init=False)
 
 
@@ -49,6 +59,7 @@ class Partitioned(Design):
     codings: tuple[Coding, Coding]  # of the treatment and the outcome
     mean_weight: float
     size: tuple[int, int]  # rows and units
+    cells: Cells | None = None
     table: Table  # it stays in this process
     _subsets: dict[int, Sample] = field(default_factory=dict, init=False)
 
@@ -91,7 +102,7 @@ class Partitioned(Design):
             part = self.reader.read(frame)
             order = np.arange(part.count) if cluster is None else np.arange(part.count)[sorting(cluster)]
             scale = 1.0 if part.weights is None else part.weights.mean()
-            self._subsets[limit] = self._sample(Sample, part, order, numbers[order], cluster, scale)
+            self._subsets[limit] = self._sample(_Drawn, part, order, numbers[order], cluster, scale)
         return self._subsets[limit]
 
     def cached(self, function: RowFunction) -> RowFunction:
@@ -103,6 +114,47 @@ class Partitioned(Design):
             return block.done[function]
 
         return once
+
+    def within(self, function: RowFunction) -> RowFunction:
+        if self.cells is None:
+            return function
+        gram, effects = self.within_gram(function)
+        left = self.less_effects(lambda block: function(block).reshape(block.count, -1), effects)
+        shape, varies = function(self.subset(_REHEARSED_ROWS)).shape[1:], np.diag(gram) > 0
+        return self.cached(lambda block: (left(block) * varies).reshape(block.count, *shape))
+
+    def within_gram(self, features: RowFunction) -> tuple[Floats, Floats]:
+        if self.cells is None:
+            return super().within_gram(features)
+        fixed = self.cells.effects
+
+        def sums(block: Sample) -> Floats:
+            values = features(block).reshape(block.count, -1)
+            weighted, totals = block.rows.weigh(values), np.zeros((sum(fixed.levels), values.shape[1]))
+            fixed.add_totals(totals, _cells(block), weighted)
+            return np.r_[weighted.T @ values, totals]
+
+        found = self.total(sums)
+        return Rows(len(self.cells.keys), fixed_effects=fixed).less_explained(
+            *np.split(found, [found.shape[1]])
+        )
+
+    def less_effects(self, function: RowFunction, effects: Floats) -> RowFunction:
+        if (cells := self.cells) is None:
+            return function
+        return lambda block: function(block) - cells.effects.fitted(effects, _cells(block))
+
+    def spent(self, parameters: int) -> int:
+        return parameters + (0 if self.cells is None else self.cells.paid)
+
+    def fitted(self, parameters: int) -> int:
+        return parameters + (0 if self.cells is None else self.cells.effects.parameters())
+
+    def absorbed_leverage(self) -> RowFunction:
+        if self.cells is None:
+            return super().absorbed_leverage()
+        per_weight = self.cells.effects.leverage() / self.cells.effects.weights
+        return lambda block: block.rows.weigh(per_weight[_cells(block)])
 
     def in_memory(self, purpose: str) -> Sample:
         raise needs_memory(purpose)
@@ -123,14 +175,14 @@ class Partitioned(Design):
             yield self._sample(_Block, part, at, numbers, cluster, self.mean_weight)
 
     def _each(self, work: Callable[..., Any], function: RowFunction) -> Iterator[Any]:
-        function(self.subset(_REHEARSED_ROWS))  # whatever it works out on first use needs passes of its own
+        function(self.subset(_REHEARSED_ROWS))  # what it works out on first use needs passes of its own
         table = self.table
         found = table.parts.map(partial(work, self, function), self.reader.columns, table.places)
         return (result for result, place in zip(found, table.places, strict=True) if place.count)
 
     def _sample(
         self,
-        kind: type[Sample],
+        kind: type[_Drawn],
         part: Part,
         at: slice | Ints,
         numbers: Ints,
@@ -147,13 +199,19 @@ class Partitioned(Design):
             for coding, target in zip(self.codings, (self.treatment, self.outcome), strict=True)
         )
         weights = None if part.weights is None else part.weights[at] / scale
+        cells = effects = None
+        if self.cells is not None:
+            cells = self.cells.of(part, index)
+            effects = None if kind is _Block else self.cells.effects.at(cells, weights)
         return kind(
+            cells=cells,
+            absorbed=self.absorbed,
             x=x,
             z=self.instruments.fill(part.values, count, index),
             v=self.endogenous.fill(part.values, count, index),
             w=w,
             y=y,
-            rows=Rows(count, weights, None if cluster is None else cluster[at]),
+            rows=Rows(count, weights, None if cluster is None else cluster[at], None, effects),
             numbers=numbers,
             position=slice(0, count),
             covariates=self.covariates,
@@ -170,6 +228,11 @@ def needs_memory(purpose: str) -> InputError:
         f"{purpose or 'This'} needs all the rows in memory at once, and this table is read a partition at a "
         'time. If it fits, load it whole with scheduler="none" (--scheduler none).'
     )
+
+
+def _cells(block: Sample) -> Ints:
+    assert isinstance(block, _Drawn) and block.cells is not None
+    return block.cells
 
 
 def _total(design: Partitioned, function: RowFunction, frame: pd.DataFrame, place: Place) -> Any:

@@ -1,7 +1,7 @@
 """One partition's cells as numbers, read the same way in every partition."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,7 @@ class Reader:
     derived: Mapping[str, str]
     kinds: Mapping[str, Values]  # each column with no rows. A category's levels keep their places everywhere.
     gapped: tuple[str, ...]  # the covariates whose gaps cost their rows
+    alone: Mapping[str, list[int]] = field(default_factory=dict)  # fixed effects' levels that had one row
     tilts: tuple[completeness.Tilt, ...] = ()
 
     @property
@@ -49,12 +50,15 @@ class Reader:
         values = {name: _as_kind(frame[name], kind) for name, kind in self.kinds.items()}
         weights = None if roles.weights is None else read_weights(frame[roles.weights])
         codes, keys = _keys(frame[roles.clusters[0]]) if roles.clusters else (None, None)
+        groups = {} if codes is None else {roles.clusters[0]: codes}
+        groups |= {name: level_codes(values[name]) for name in roles.absorb}
         usable = np.ones(len(frame), dtype=bool)
-        lost = gaps.drop(
-            usable, gaps.faults(values, {} if codes is None else {roles.clusters[0]: codes}, weights, roles)
-        )
+        lost = gaps.drop(usable, gaps.faults(values, groups, weights, roles))
         eligible = usable.copy()
         lost |= gaps.drop(usable, gaps.of(values, self.gapped))
+        lost |= gaps.drop(
+            usable, ((gaps.ALONE, np.isin(values[n].numbers, own)) for n, own in self.alone.items())
+        )
         index, count = flagged(usable), int(np.count_nonzero(usable))
         weights = None if weights is None else weights[index]
         weights = completeness.reweighted(weights, self.tilts, values, index)

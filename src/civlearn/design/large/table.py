@@ -63,6 +63,7 @@ class Table:
             start += count
         columns = {name: tally for name, tally in tallies.items() if name is not None}
         clusters = None if known is None else len(known)
+        reader = reader.knowing({name: (*tally.levels,) for name, tally in columns.items() if tally.levels})
         return cls(parts, reader, places, eligible, dict(lost), columns, tallies.get(None), clusters)
 
     @property
