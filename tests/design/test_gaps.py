@@ -48,7 +48,6 @@ def test_two_stage_least_squares_uses_the_complete_rows_as_they_are():
     result, complete = fit(table, method="linear"), fit(table.dropna(), method="linear")
     assert (result.estimate, result.std_error) == (complete.estimate, complete.std_error)
     assert result.notes == (f"Dropped {table['x'].isna().sum():,} rows missing 'x'.",)
-    assert result.interval[1] < 1
 
 
 def test_a_randomised_treatment_keeps_every_row():

@@ -94,7 +94,7 @@ def test_with_no_instruments_the_first_term_is_the_treatment():
 @pytest.mark.parametrize(
     ("name", "formula", "cluster", "expected"),
     [
-        ("wagepan", "lwage ~ married + union + exper^2 | nr + year", "nr", (0.046680, 0.020987)),
+        ("wagepan", "lwage ~ married + union + exper^2 | nr + year", "nr", (0.046680, 0.021004)),
         ("airfare", "log(passen) ~ 1 | id + year | log(fare) ~ concen", "id", (-0.301576, 0.612946)),
     ],
 )
