@@ -63,7 +63,7 @@ def estimated(analysis: Analysis, finding: Finding, *, may_train: bool) -> Estim
 
 def _presumed(finding: Finding, fit: Fit) -> Estimated:
     """One column's own estimate and set, widened to the other columns that are still plausible."""
-    stage, others = fit.average, [finding.posterior] if finding.accounts else []
+    stage, others = fit.average, finding.also
 
     def confidence_set(level: float) -> ConfidenceSet:
         return ConfidenceSet([hull(*stage.confidence_set(level), *(one.interval(level) for one in others))])

@@ -65,7 +65,10 @@ VERDICTS = {
         "No other candidate confirms {mentioned}: those that move the treatment reach the outcome in some "
         "other way, and so may it.",
     ),
-    "few_agree": ("not_identified", "Some evidence points to an effect, but no more than chance would give."),
+    "few_agree": (
+        "not_identified",
+        "{mentioned} agree on an effect, but no more closely than confounders do by chance.",
+    ),
     "none_agree": (
         "not_identified",
         "No unrelated columns agree on an effect, and one valid column looks like any other.",

@@ -32,7 +32,8 @@ def commit(analysis: Analysis) -> Finding:
     finding, audit = analysis.shared(find), analysis.audit
     if finding.best is not None:
         return finding
-    return with_premise(analysis.shared(measured), audit.log_odds, suggested=bool(audit.suggested))
+    suggested = [audit.columns.index(name) for name in audit.suggested]
+    return with_premise(analysis.shared(measured), audit.log_odds, suggested)
 
 
 def _named(analysis: Analysis) -> list[int]:

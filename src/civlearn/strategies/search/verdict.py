@@ -62,20 +62,21 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
         sharper = _presuming(measured, np.zeros(len(measured.moments.layout.columns)))
         doubted = sharper.cause == "agreement" and finding.posterior.chance < SETTINGS.sure and not granted
         return replace(sharper, cause="could_be_chance") if doubted else sharper
-    kept = Finding("few_agree", finding.posterior, finding.validity)
+    kept = Finding("none_agree", finding.posterior, finding.validity)
     if evidence.copies:
         return replace(kept, cause="copies", mentioned=_columns([eligible[j] for j in evidence.copies]))
     if measured.curvature is None or finding.posterior.unidentified > 1 - SETTINGS.sure:
-        cause = "no_candidate" if not eligible else "few_agree" if finding.accounts else "none_agree"
-        return replace(kept, cause=cause)
+        if finding.accounts and len(agreeing := finding.accounts[0].columns) > 1:
+            return replace(kept, cause="few_agree", mentioned=agreeing)
+        return kept if eligible else replace(kept, cause="no_candidate")
     low, high = finding.posterior.interval(SETTINGS.sure)
     central = abs(measured.scale.adjusted - (low + high) / 2) < (high - low) / 4
     cause = "confirms" if central and 1 - finding.posterior.hidden > SETTINGS.sure else "inconclusive"
     return replace(kept, cause=cause, accounts=finding.accounts)
 
 
-def with_premise(measured: Measured, log_odds: Floats, *, suggested: bool) -> Finding:
-    """A confounder is hidden, and some column or the curvature is valid. `log_odds` are the audit's.
+def with_premise(measured: Measured, log_odds: Floats, suggested: Sequence[int]) -> Finding:
+    """A confounder is hidden, and some column or the curvature is valid. The columns' odds are the audit's.
 
     Trustworthy curvature picks among the columns better than their signs do, unless those suggest one.
     """
@@ -83,9 +84,15 @@ def with_premise(measured: Measured, log_odds: Floats, *, suggested: bool) -> Fi
         finding = _presuming(measured, np.zeros(len(log_odds)))
         if finding.best is not None:
             return replace(finding, cause="presumed", presumed=True)
-    finding, first = _presuming(measured, log_odds), (int(np.argmax(log_odds)),)
-    cause = "suggested" if suggested else "first"
-    return Finding(cause, finding.posterior, finding.validity, finding.accounts, columns=first, presumed=True)
+    if suggested:  # beside a column with the marks of an instrument, no ordinary one is plausible
+        log_odds = np.where(np.isin(np.arange(len(log_odds)), suggested), log_odds, -np.inf)
+    found = _presuming(replace(measured, curvature=None), log_odds)
+    others = (found.posterior,) if found.accounts and len(suggested) != 1 else ()
+    cause, first = "suggested" if suggested else "first", (int(np.argmax(log_odds)),)
+    accounts = tuple(sorted(found.accounts, key=lambda account: first[0] not in account.columns))
+    return Finding(
+        cause, found.posterior, found.validity, accounts, columns=first, also=others, presumed=True
+    )
 
 
 def among_named(measured: Measured) -> Finding:
@@ -129,9 +136,9 @@ def _presuming(measured: Measured, log_odds: Floats) -> Finding:
     odds *= len(odds) / max(odds.sum(), 1e-300)
     weighted = [replace(one, odds=float(own)) for one, own in zip(candidates, odds, strict=True)]
     measured = replace(measured, screening=Screening(weighted, []))
-    return _leading(
-        measured, _weighed(measured), SETTINGS.premise_counts, enough=1, width=SETTINGS.premise_prior
-    )
+    none, *some = SETTINGS.premise_counts
+    counts = [0.0 if measured.curvature is None else none, *some]
+    return _leading(measured, _weighed(measured), counts, enough=1, width=SETTINGS.premise_prior)
 
 
 def _needed(best: Posterior, measured: Measured) -> float:
