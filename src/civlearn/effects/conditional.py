@@ -1,5 +1,6 @@
 """How the effect varies with the covariates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,21 +13,25 @@ from civlearn.inference.least_squares import partial, side_by_side, solve, with_
 from civlearn.inference.second_stage import SecondStage, second_stage
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.controls import Controls
+from civlearn.nuisance.patterns import Pattern, Rule, pattern_columns
+from civlearn.nuisance.selection import RULE_PRICE
 
+_NEIGHBOURING_CURVES = 4
 _MOST_EXTRAPOLATION = 1.5  # the factor by which reaching everyone may raise the standard error
 
 
 @dataclass(frozen=True)
 class EffectBasis:
-    """An intercept, the adjusted-for features, and any nonlinear terms of them."""
+    """An intercept, the adjusted-for features, and any nonlinear terms and subgroups of them."""
 
     features: Ints
     shapes: Shapes
     terms: tuple[Term, ...]
+    rules: tuple[Pattern, ...] = ()
 
     def expand(self, x: Floats) -> Floats:
         used = x[:, self.features]
-        return with_intercept(used, self.shapes.evaluate(used, self.terms))
+        return with_intercept(used, self.shapes.evaluate(used, self.terms), pattern_columns(used, self.rules))
 
 
 @dataclass(frozen=True)
@@ -71,12 +76,16 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
     if len(controls.features) and not controls.linear:
         head = controls.head
         linear = basis.expand(head.x)
-        left = stage.scores.y(head) - stage.scores.w(head) * (linear[:, chosen] @ moments.solve(chosen)[0])
-        terms, _ = controls.finder.select(linear, stage.instrument(head) * left)
-        if terms:
-            basis = replace(basis, terms=tuple(terms))
-            moments = _moments(stage, basis)
-            chosen = _standing_out(moments)
+        slopes, search = np.zeros(linear.shape[1]), controls.pattern_search()
+        slopes[chosen] = moments.solve(chosen)[0]
+        search.add_index(slopes[1:])
+        left = stage.instrument(head) * (stage.scores.y(head) - stage.scores.w(head) * (linear @ slopes))
+        terms, rules = controls.finder.select_with_patterns(linear, left, search, 0.0, only_rules=True)
+        if terms or rules:
+            terms += _neighbours(basis.shapes, terms, rules)
+            basis = replace(basis, terms=tuple(terms), rules=tuple(rules))
+            moments, bar = _moments(stage, basis), controls.finder.threshold
+            chosen = _standing_out(moments, [bar] * len(terms) + [bar + RULE_PRICE] * len(rules))
 
     # The test uses only the linear terms, which were not picked for standing out.
     imbalance, spread = moments.unexplained(np.array([0]))
@@ -134,6 +143,19 @@ def average_over_rows(stage: SecondStage, variation: Variation, controls: Contro
     return averaged.with_influence(lambda b: averaged.influence(b) + centred(b) @ slopes / design.count)
 
 
+def _neighbours(shapes: Shapes, terms: Sequence[Term], rules: Sequence[Pattern]) -> list[Term]:
+    """The smooth curves of each feature that has a term. They are shrunk, but intervals allow for them."""
+    features = {feature for term in terms for feature, _ in term}
+    conditions = [condition for rule in rules if isinstance(rule, Rule) for condition in rule.conditions]
+    features.update(feature for condition in conditions for feature in condition.axis.features)
+    curves = [(j, shape + 1) for j in sorted(features) for shape in range(_NEIGHBOURING_CURVES)]
+    return [
+        ((j, shape),)
+        for j, shape in curves
+        if shapes.mixing[j, :, shape - 1].any() and ((j, shape),) not in terms
+    ]
+
+
 def _moments(stage: SecondStage, basis: EffectBasis) -> _Moments:
     """The noise is measured around a constant effect."""
 
@@ -159,15 +181,20 @@ def _outcomes(stage: SecondStage, block: Sample) -> Floats:
     return stage.scores.columns(block)[:, -2:].T
 
 
-def _standing_out(moments: _Moments) -> Ints:
-    """The intercept, then each term that passes a score test given those before it."""
+def _standing_out(moments: _Moments, searched: Sequence[float] = ()) -> Ints:
+    """The intercept, then each term that passes a score test given those before it.
+
+    The last terms were the best of many, so they have the higher bars `searched`.
+    """
     width = len(moments.outcome)
+    bars = np.maximum(np.sqrt(2 * np.log(width)) + 1.3, np.r_[np.zeros(width - len(searched)), searched])
     chosen = np.array([0])
     while len(chosen) < min(width, 25):
         imbalance, spread = moments.unexplained(chosen)
         scores = np.abs(imbalance) / np.sqrt(np.maximum(np.diag(spread), 1e-9 * moments.noise[0, 0]) + 1e-300)
         scores[chosen] = 0.0
-        if scores.max() < np.sqrt(2 * np.log(width)) + 1.3:
+        scores[scores < bars] = 0.0
+        if not scores.any():
             break
         chosen = np.append(chosen, scores.argmax())
     return chosen

@@ -14,6 +14,7 @@ from civlearn.inference.least_squares import logistic, side_by_side, with_interc
 from civlearn.inference.projection import Projection, project, project_instruments
 from civlearn.nuisance.boosting import boosted, needs_boosting
 from civlearn.nuisance.cross_fitting import Request, cross_fit, cross_fit_learner, split_learner
+from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.selection import TermFinder, structure_rows
 from civlearn.nuisance.sieve import Sieve
 
@@ -54,7 +55,12 @@ class Controls:
             return Sieve.linear(len(self.features))
         head = self.head
         targets = [*head.z[:].T[:_MOST_CURVED_INSTRUMENTS], head.w, head.y, *head.v.T]
-        return Sieve.fit(self.finder, targets)
+        return Sieve.fit(self.finder, targets, self.pattern_search())
+
+    def pattern_search(self) -> PatternSearch:
+        head = self.head
+        fixed = [*head.z.T[:_MOST_CURVED_INSTRUMENTS], head.w]
+        return PatternSearch(self.finder.x, range(len(self.features)), fixed, self.design.count)
 
     @cached_property
     def cluster_specific(self) -> Flags:

@@ -19,7 +19,7 @@ _MOST_SPLITS, _REPEATED_CELLS = 4, 1_600_000
 _TRAINING_CELLS = 20_000_000  # rows times features; more no longer changes the predictions that matter
 
 # Ridge penalties count rows: a penalty of 100 halves a slope that rests on 100 rows.
-_LINEAR_RIDGE, _BEND_RIDGE, _WITHIN_ARM_RIDGE = 1.0, 20.0, 200.0
+_LINEAR_RIDGE, _TERM_RIDGE, _WITHIN_ARM_RIDGE = 1.0, 20.0, 200.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def cross_fit(
     width = design.width(features)
     head = design.subset(int(np.clip(_TRAINING_CELLS // width, 40_000, 200_000)))
     training = np.ascontiguousarray(features(head))
-    ridge = np.r_[1e-3, np.full(linear, _LINEAR_RIDGE), np.full(width - linear - 1, _BEND_RIDGE)]
+    ridge = np.r_[1e-3, np.full(linear, _LINEAR_RIDGE), np.full(width - linear - 1, _TERM_RIDGE)]
     weights = np.ones(head.count) if head.rows.weights is None else head.rows.weights
     problems = [_as_least_squares(request, training, head, weights, ridge) for request in requests]
     # On a small table a few rows can sway a fold's fit, so several splits are averaged.

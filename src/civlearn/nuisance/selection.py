@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from civlearn.arrays import Flags, Floats
 from civlearn.design.rows import Rows
-from civlearn.inference.least_squares import solve
-from civlearn.nuisance.basis import BENDS, Shapes, Term
+from civlearn.inference.least_squares import side_by_side
+from civlearn.nuisance.basis import CURVES, Shapes, Term
+from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.pattern_search import PatternSearch
+from civlearn.nuisance.patterns import Grid, Pattern, Rule
 
-_ROUNDS = 5
+_ROUNDS, _MOST_PATTERNS = 5, 12
 _SHORTLIST = 24
 _MAX_PAIRED = 150
+RULE_PRICE = 1.0  # standard errors that searching over thresholds adds to the largest score of noise
+_GRID_LEAD = 3  # a grid goes first only if it explains this many times more than any single term
 
 
 def structure_rows(width: int) -> int:
@@ -20,59 +26,103 @@ def structure_rows(width: int) -> int:
 
 
 class TermFinder:
-    """Scores every bend and product against a residual at once, and tests the best few exactly."""
+    """Scores every curve and product against a residual at once, and tests the best few exactly."""
 
     def __init__(self, x: Floats, continuous: Flags, rows: Rows) -> None:
         self.x, self.rows = x, rows
         self.shapes = Shapes.fit(x, continuous)
-        bendable = np.flatnonzero(continuous).tolist()
+        curved = np.flatnonzero(continuous).tolist()
         self._clipped = self.shapes.clipped(x).astype(np.float32)
-        self._bend_terms: list[Term] = [((j, s + 1),) for j in bendable for s in range(BENDS)]
-        self._bends = np.empty((len(x), len(self._bend_terms)), dtype=np.float32, order="F")
-        for position, feature in enumerate(bendable):
-            self._bends[:, position * BENDS : (position + 1) * BENDS] = self.shapes.bends(x, feature)
+        self._curve_terms: list[Term] = [((j, s + 1),) for j in curved for s in range(CURVES)]
+        self._curves = np.empty((len(x), len(self._curve_terms)), dtype=np.float32, order="F")
+        for position, feature in enumerate(curved):
+            self._curves[:, position * CURVES : (position + 1) * CURVES] = self.shapes.curves(x, feature)
         width = x.shape[1]
         # About the largest score that noise alone would reach among this many terms.
-        self.threshold = float(np.sqrt(2 * np.log(len(self._bend_terms) + width * width / 2 + 10)) + 0.5)
+        self.threshold = float(np.sqrt(2 * np.log(len(self._curve_terms) + width * width / 2 + 10)) + 0.5)
 
     def select(
         self, base: Floats, target: Floats, *, extra: Floats | None = None, lenience: float = 0.0
     ) -> tuple[list[Term], list[int]]:
-        """The terms, and the columns of `extra`, that explain `target` beyond the columns of `base`."""
+        """The smooth terms, and the columns of `extra`, that explain `target` beyond those of `base`."""
         extra = np.empty((len(target), 0)) if extra is None else extra
-        design, target = (self.rows.weigh(self.rows.within(part), power=0.5) for part in (base, target))
-        gram = design.T @ design
-        left = target - design @ solve(gram, design.T @ target)
-        chosen: list[Term | int] = []
-        tried: set[Term] = set()
-        room = min(60, (len(target) - base.shape[1]) // 25)
+        fit, room = ForwardFit(base, target, self.rows), _room(base)
+        terms: list[Term] = []
+        chosen: list[int] = []
         for _ in range(_ROUNDS):
-            terms = [term for term in chosen if isinstance(term, tuple)]
-            shortlist = self._shortlist(self.rows.weigh(left, power=0.5), terms, tried)
-            extras = [int(j) for j in _best(_scores(extra, self.rows.weigh(left, power=0.5)), 8)]
-            names: list[Term | int] = [*extras, *shortlist]
-            if not names:
+            shortlist = self._shortlist(fit.pulls, terms)
+            extras = [int(j) for j in _best(_scores(extra, fit.pulls), 8)]
+            values = side_by_side(extra[:, extras], self.shapes.evaluate(self.x, shortlist))
+            bars = np.full(values.shape[1], self.threshold - lenience)
+            if not len(bars) or not (picks := fit.pick(values, bars, room - len(terms) - len(chosen))):
                 break
-            values = np.c_[extra[:, extras], self.shapes.evaluate(self.x, shortlist)]
-            values = self.rows.weigh(self.rows.within(values), power=0.5)
-            crossed = design.T @ values
-            fresh = np.asfortranarray(values - design @ solve(gram, crossed))
-            picks, left = self._greedy(fresh, values, left, self.threshold - lenience, room - len(chosen))
+            chosen += [extras[pick] for pick in picks if pick < len(extras)]
+            terms += [shortlist[pick - len(extras)] for pick in picks if pick >= len(extras)]
+            fit.add(values[:, picks])
+        return terms, chosen
+
+    def select_with_patterns(
+        self,
+        base: Floats,
+        target: Floats,
+        search: PatternSearch,
+        lenience: float,
+        *,
+        only_rules: bool = False,
+    ) -> tuple[list[Term], list[Pattern]]:
+        """The smooth terms and the patterns that explain `target`. The two kinds compete in each round."""
+        fit, room, bar = ForwardFit(base, target, self.rows), _room(base), self.threshold - lenience
+        terms: list[Term] = []
+        patterns: list[Pattern] = []
+        smooth_rounds = 0
+        for _ in range(_ROUNDS + _MOST_PATTERNS):
+            shortlist = self._shortlist(fit.pulls, terms) if smooth_rounds < _ROUNDS else []
+            values, bars = self.shapes.evaluate(self.x, shortlist), np.full(len(shortlist), bar)
+            proposals = [search.best_rule(fit, patterns, bar + RULE_PRICE)]
+            proposals += [] if only_rules else [search.best_cycle(fit, bar + RULE_PRICE)]
+            best = max(filter(None, proposals), key=lambda proposal: proposal.gain, default=None)
+            if best is not None:
+                values = side_by_side(values, best.column)
+                bars = np.append(bars, _among_clusters(bar + RULE_PRICE, self.rows.units))
+            picks = (
+                fit.pick(values, bars, room - len(terms) - len(patterns), len(shortlist)) if len(bars) else []
+            )
+
+            grid = None if only_rules else search.best_grid(fit, self._terms_by_feature(terms, patterns))
+            fits = grid is not None and fit.design.shape[1] + len(grid[1].knots) < len(target) / 4
+            if grid and fits and (not picks or grid[0] > _GRID_LEAD * fit.gains(values[:, picks[:1]])[0]):
+                patterns.append(grid[1])
+                fit.add(grid[1].columns(self.x))
+                continue
             if not picks:
                 break
-            chosen += [names[pick] for pick in picks]
-            tried.update(term for term in chosen if isinstance(term, tuple))
-            added = values[:, picks]
-            gram = np.block([[gram, crossed[:, picks]], [crossed[:, picks].T, added.T @ added]])
-            design = np.c_[design, added]
-        return [t for t in chosen if isinstance(t, tuple)], [j for j in chosen if isinstance(j, int)]
+            if smooth := [pick for pick in picks if pick < len(shortlist)]:
+                terms += [shortlist[pick] for pick in smooth]
+                fit.add(values[:, smooth])
+            if best is None or len(smooth) == len(picks):
+                smooth_rounds += 1
+            elif isinstance(best.pattern, Rule):
+                patterns.append(best.pattern)
+                fit.add(best.column[:, None])
+            else:
+                patterns += search.add_cycle(fit, best.pattern)
+        return terms, patterns
 
-    def _shortlist(self, left: Floats, chosen: Sequence[Term], tried: set[Term]) -> list[Term]:
+    def _terms_by_feature(self, terms: Sequence[Term], patterns: Sequence[Pattern]) -> list[int]:
+        counts = [2] * self.x.shape[1]  # the intercept and the slope
+        for term in terms:
+            counts[term[0][0]] += len(term) == 1
+        for pattern in patterns:
+            if isinstance(pattern, Grid):
+                counts[pattern.axis.features[0]] += len(pattern.knots)
+        return counts
+
+    def _shortlist(self, left: Floats, chosen: Sequence[Term]) -> list[Term]:
         left = left.astype(np.float32)
         found = {}
-        scores = _scores(self._bends, left)
+        scores = _scores(self._curves, left)
         for position in _best(scores, _SHORTLIST):
-            found[self._bend_terms[position]] = scores[position]
+            found[self._curve_terms[position]] = scores[position]
         # Features come strongest first, so a wide table loses only unlikely pairs.
         parents: list[Term] = [((j, 0),) for j in range(min(self.x.shape[1], _MAX_PAIRED))]
         growing = [term for term in chosen if len(term) < 3]
@@ -85,33 +135,22 @@ class TermFinder:
             feature, parent = divmod(int(position), len(parents))
             if all(feature != other for other, _ in parents[parent]):
                 found[tuple(sorted((*parents[parent], (feature, 0))))] = scores[feature, parent]
-        return sorted(found.keys() - tried, key=lambda term: -found[term])[:_SHORTLIST]
+        return sorted(found.keys() - set(chosen), key=lambda term: -found[term])[:_SHORTLIST]
 
-    def _greedy(
-        self, fresh: Floats, values: Floats, left: Floats, threshold: float, room: int
-    ) -> tuple[list[int], Floats]:
-        """Pick columns of `fresh`, which is orthogonal to the design, while they pass a robust test."""
-        picks: list[int] = []
-        negligible = 1e-6 * np.einsum("ij,ij->j", values, values)
-        while len(picks) < room:
-            products = self.rows.unit_sums(fresh * left[:, None])
-            scores = np.abs(products.sum(axis=0)) / np.sqrt(
-                np.einsum("ij,ij->j", products, products) + 1e-300
-            )
-            sizes = np.einsum("ij,ij->j", fresh, fresh)
-            scores[sizes <= negligible] = 0.0
-            if scores[best := int(scores.argmax())] < threshold:
-                break
-            picks.append(best)
-            direction = fresh[:, best] / np.sqrt(sizes[best])
-            left = left - direction * (direction @ left)
-            fresh -= np.outer(direction @ fresh, direction).T
-        return picks, left
+
+def _room(base: Floats) -> int:
+    return min(60, (len(base) - base.shape[1]) // 25)
+
+
+def _among_clusters(bar: float, units: int) -> float:
+    """A robust score cannot exceed the root of the clusters, so its bar comes from Student's t."""
+    t = stdtrit(units - 1, ndtr(bar))
+    return float(t * np.sqrt(units / (t * t + units - 1)))
 
 
 def _scores(features: Floats, left: Floats) -> Floats:
     squares = np.square(left)
-    # In slices, since squaring a wide table's bends at once would double the memory.
+    # In slices, since squaring a wide table's curves at once would double the memory.
     spread = [np.square(part) @ squares for part in np.array_split(features.T, 1 + features.shape[1] // 64)]
     return np.abs(features.T @ left) / np.sqrt(np.concatenate(spread) + 1e-20)
 

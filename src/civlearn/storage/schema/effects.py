@@ -5,6 +5,7 @@ from civlearn.effects.conditional import EffectBasis, Variation
 from civlearn.effects.groups import Groups
 from civlearn.effects.response import Structural
 from civlearn.nuisance.basis import Shapes
+from civlearn.nuisance.patterns import Axis, Condition, Grid, Rule, Wave
 from civlearn.nuisance.sieve import Sieve
 from civlearn.storage.schema.record import Record
 
@@ -22,9 +23,14 @@ RECORDS = (
         "statistic p_value",
         "Variation",
     ),
-    Record("effect_basis", EffectBasis, "features shapes terms", "EffectBasis"),
+    Record("effect_basis", EffectBasis, "features shapes terms rules", "EffectBasis"),
     Record("basis", Shapes, "knots mixing", "Shapes"),
-    Record("sieve", Sieve, "shapes terms indices index_shapes", "Sieve"),
+    Record("sieve", Sieve, "shapes terms indices index_shapes patterns", "Sieve"),
+    Record("axis", Axis, "features weights frequency"),
+    Record("condition", Condition, "axis cut above"),
+    Record("rule", Rule, "conditions slope"),
+    Record("wave", Wave, "feature frequency growing"),
+    Record("grid", Grid, "axis knots"),
     Record("groups", Groups, "labels rows effects", "Groups"),
     Record(
         "structural",

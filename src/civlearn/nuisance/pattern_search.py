@@ -1,0 +1,160 @@
+"""The rule, cycle or grid that best explains what a fit has left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.nuisance.bins import HARMONICS, Bins
+from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.patterns import Axis, Condition, Grid, Pattern, Rule, Wave, pattern_columns
+from civlearn.nuisance.rules import MOST_CONDITIONS, sharpened
+
+_MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
+_SEEDS = 3
+_ROUGH = 0.6  # the share of its final gain that a rough rule must show already
+_CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
+_HARMONIC_GAIN = 4.0
+_ROWS_PER_KNOT, _MOST_KNOTS, _FEW_CYCLES = 16, 256, 6
+
+
+@dataclass(frozen=True)
+class Proposal:
+    gain: float
+    column: Floats  # on which it is tested
+    pattern: Rule | Wave
+
+
+class PatternSearch:
+    def __init__(self, x: Floats, features: Sequence[int], fixed: Sequence[Floats], total: int) -> None:
+        """A feature that determines a column in `fixed` gets no pattern, which could absorb that column.
+
+        Such a design, like a policy that varies only by year, rests on that feature's effect being smooth.
+        """
+        self.x, self.total = x, total
+        bins = (Bins(Axis((int(j),)), x) for j in features[:_MOST_AXES])
+        self._bins = [own for own in bins if own.occupied == 2 or not any(map(own.determines, fixed))]
+        self._slopes = x[:, :_MOST_AXES].astype(np.float32)
+        self._coarse: list[Condition] = []
+        self._steps = np.empty((len(x), 0), dtype=np.float32)
+        self._add_steps(self._bins)
+
+    def add_index(self, slopes: Floats) -> None:
+        """Let a threshold fall on the weighted sum of the features that have the largest `slopes`."""
+        usable = [own.axis.features[0] for own in self._bins if own.axis == Axis(own.axis.features[:1])]
+        slopes = slopes[usable]
+        kept = np.flatnonzero(np.abs(slopes) > 0.2 * np.abs(slopes).max(initial=0))
+        if 1 < len(kept) <= 10:
+            weights = slopes[kept] / np.linalg.norm(slopes[kept])
+            self._bins.append(Bins(Axis(tuple(usable[j] for j in kept), tuple(weights.tolist())), self.x))
+
+    def best_rule(self, fit: ForwardFit, found: Sequence[Pattern], bar: float) -> Proposal | None:
+        if not (seeds := self._seeds(fit.pulls, found)):
+            return None
+        gains = fit.gains(pattern_columns(self.x, seeds))
+        if gains.max() < _ROUGH * bar**2 + 2:
+            return None
+        gain, rule = sharpened(
+            fit, self.x, seeds[int(gains.argmax())], lambda rule: self._narrower(rule, fit.pulls), bar**2
+        )
+        return Proposal(gain, rule.columns(self.x), rule) if gain > bar**2 else None
+
+    def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
+        pulls = fit.pulls
+        squares = float(pulls @ pulls) + 1e-300
+        plain = [own for own in self._bins if own.axis == Axis(own.axis.features[:1]) and own.occupied > 2]
+        peaks = [own.best_cycle(own.sums(pulls), squares) for own in plain]
+        if not peaks or max(peaks)[0] < bar**2 + _CYCLE_PRICE:
+            return None
+        own, (gain, peak) = plain[peaks.index(max(peaks))], max(peaks)
+        frequency, order = own.fundamental(own.sums(pulls), squares, peak)
+        waves = Wave(own.axis.features[0], frequency * order).columns(self.x)
+        return Proposal(gain, waves @ (pulls @ waves), Wave(own.axis.features[0], frequency))
+
+    def best_grid(self, fit: ForwardFit, used: Sequence[int]) -> tuple[float, Grid] | None:
+        """`used` counts the terms that each feature has to itself."""
+        pulls, best = fit.pulls, (0.0, 0, 0)
+        for position, own in enumerate(self._bins):
+            if own.occupied > 2 and len(own.axis.features) == 1:
+                taken = 0 if own.axis.frequency else used[own.axis.features[0]]
+                best = max(
+                    best, (*own.best_grid(pulls, own.sums(pulls), fit.rows, self.total, taken), position)
+                )
+        return (best[0], self._bins[best[2]].grid(best[1])) if best[0] else None
+
+    def add_cycle(self, fit: ForwardFit, first: Wave) -> list[Pattern]:
+        """Add the harmonics that matter to the fit, and let later rules and grids use the cycle's phase."""
+        harmonics = [replace(first, frequency=first.frequency * (1 + order)) for order in range(HARMONICS)]
+        added: list[Pattern] = []
+        for wave in (*harmonics, replace(first, growing=True)):
+            if fit.gains(columns := wave.columns(self.x)).sum() > _HARMONIC_GAIN:
+                fit.add(columns)
+                added.append(wave)
+        (whole,) = (own for own in self._bins if own.axis == Axis((first.feature,)))
+        phase = Bins(Axis((first.feature,), frequency=first.frequency), self.x)
+        if len(added) > HARMONICS / 2:
+            # So jagged a cycle has more that is too small to see. If it seldom repeats, it may be a trend.
+            knots = min(len(self.x) // _ROWS_PER_KNOT, _MOST_KNOTS)
+            seldom = whole.span * first.frequency < _FEW_CYCLES
+            added.append(whole.grid(knots) if seldom else phase.grid(knots // 3 + 2))
+            fit.add(added[-1].columns(self.x))
+        self._bins.append(phase)
+        self._add_steps([phase])
+        return added
+
+    def _add_steps(self, bins: Sequence[Bins]) -> None:
+        """A few thresholds of each axis, standardised, whose products show where rules may lie."""
+        cuts = [(own, float(cut)) for own in bins for cut in own.coarse_cuts()][:_MOST_COARSE]
+        steps = np.empty((len(self.x), len(cuts)), dtype=np.float32, order="F")
+        for column, (own, cut) in zip(steps.T, cuts, strict=True):
+            column[:] = own.values > cut
+            share = column.mean()
+            column -= share
+            column /= np.sqrt(share * (1 - share)) + 1e-12
+        self._coarse += [Condition(own.axis, cut) for own, cut in cuts]
+        self._steps = np.concatenate([self._steps, steps], axis=1) if self._steps.size else steps
+
+    def _seeds(self, pulls: Floats, found: Sequence[Pattern]) -> list[Rule]:
+        """The best single thresholds, the corners of the best pairs, a change of slope, and parts of rules."""
+        if not self._coarse:
+            return []
+        steps = [(*own.best_step(own.sums(pulls)), own.axis) for own in self._bins if own.occupied > 2]
+        steps.sort(key=lambda step: -step[0])
+        seeds = [Rule((Condition(axis, cut),)) for _, cut, axis in steps[:_SEEDS]]
+
+        scores = np.abs(np.triu(self._steps.T @ (self._steps * pulls.astype(np.float32)[:, None]), 1))
+        for place in np.argsort(-scores, axis=None, kind="stable")[: _SEEDS - 1]:
+            pair = [self._coarse[j] for j in divmod(int(place), len(scores))]
+            for sides in product((True, False), repeat=2):
+                seeds.append(
+                    Rule(tuple(replace(one, above=side) for one, side in zip(pair, sides, strict=True)))
+                )
+
+        pulled = self._slopes * pulls.astype(np.float32)[:, None]
+        scores = np.abs(self._steps.T @ pulled) / np.sqrt(np.einsum("ij,ij->j", pulled, pulled) + 1e-20)
+        step, slope = np.unravel_index(scores.argmax(), scores.shape)
+        seeds.append(Rule((self._coarse[step],), int(slope)))
+
+        for rule in [one for one in found if isinstance(one, Rule) and one.slope is None][-_SEEDS:]:
+            if len(rule.conditions) < MOST_CONDITIONS:
+                seeds.append(Rule((self._narrower(rule, pulls), *rule.conditions)))
+            seeds.append(
+                replace(
+                    rule,
+                    slope=int(
+                        np.abs((rule.columns(self.x) * pulls).astype(np.float32) @ self._slopes).argmax()
+                    ),
+                )
+            )
+        return seeds
+
+    def _narrower(self, rule: Rule, pulls: Floats) -> Condition:
+        """The coarse threshold that best splits the residuals within a rule."""
+        inside = np.flatnonzero(column := rule.columns(self.x))
+        if not len(inside):
+            return self._coarse[0]
+        steps, own = self._steps[inside], (column * pulls)[inside]
+        scores = ((own - own.mean()).astype(np.float32) @ steps) ** 2 / (steps.var(axis=0) + 1e-3)
+        return self._coarse[int(scores.argmax())]

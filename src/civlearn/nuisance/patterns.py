@@ -1,0 +1,87 @@
+"""Basis terms that no smooth curve imitates: rules with thresholds, cycles, and grids of many knots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from civlearn.arrays import Floats
+from civlearn.inference.least_squares import side_by_side
+
+_HEIGHT = 2.0  # gives a rule that holds for half of the rows a variance of 1, like the other terms
+_REACH = 4.0  # standard deviations, beyond which a slope is flat
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A feature or a weighted sum of several; with a frequency, the place in its cycle, from 0 to 1."""
+
+    features: tuple[int, ...]
+    weights: tuple[float, ...] = (1.0,)
+    frequency: float = 0.0
+
+    def values(self, x: Floats) -> Floats:
+        total = np.asarray(
+            sum(x[:, j] * weight for j, weight in zip(self.features, self.weights, strict=True))
+        )
+        return total * self.frequency % 1 if self.frequency else total
+
+
+@dataclass(frozen=True)
+class Condition:
+    axis: Axis
+    cut: float
+    above: bool = True
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A step, or a feature's slope, among the rows that meet every condition."""
+
+    conditions: tuple[Condition, ...]
+    slope: int | None = None
+
+    def columns(self, x: Floats) -> Floats:
+        values = (
+            np.full(len(x), _HEIGHT) if self.slope is None else np.clip(x[:, self.slope], -_REACH, _REACH)
+        )
+        for condition in self.conditions:
+            values *= (condition.axis.values(x) > condition.cut) == condition.above
+        return values
+
+
+@dataclass(frozen=True)
+class Wave:
+    """A sine and a cosine. Times the feature, they let a cycle grow, or mend a small error in its length."""
+
+    feature: int
+    frequency: float
+    growing: bool = False
+
+    def columns(self, x: Floats) -> Floats:
+        angle = 2 * np.pi * self.frequency * x[:, self.feature]
+        waves = side_by_side(np.cos(angle), np.sin(angle))
+        return waves * np.clip(x[:, [self.feature]], -_REACH, _REACH) if self.growing else waves
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A linear spline. With a knot at each value of a code, it is that code's dummies."""
+
+    axis: Axis
+    knots: Floats
+
+    def columns(self, x: Floats) -> Floats:
+        count, each = len(self.knots), np.arange(len(x))
+        place = np.interp(self.axis.values(x), self.knots, np.arange(count))
+        below = np.minimum(place.astype(int), count - 2)
+        hats = np.zeros((len(x), count), order="F")
+        hats[each, below], hats[each, below + 1] = _HEIGHT * (below + 1 - place), _HEIGHT * (place - below)
+        return hats
+
+
+Pattern = Rule | Wave | Grid
+
+
+def pattern_columns(x: Floats, patterns: Sequence[Pattern]) -> Floats:
+    return side_by_side(x[:, :0], *(pattern.columns(x) for pattern in patterns))

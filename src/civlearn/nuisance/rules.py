@@ -1,0 +1,101 @@
+"""Sharpening a rough rule: exact thresholds, further conditions, and the direction of an oblique one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from civlearn.arrays import Floats
+from civlearn.inference.least_squares import side_by_side, solve
+from civlearn.nuisance.bins import LEAST_ROWS
+from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.patterns import Axis, Condition, Rule
+
+MOST_CONDITIONS = 3
+_SOFTNESS = (0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01)  # of a step, in standard deviations
+
+
+def sharpened(
+    fit: ForwardFit, x: Floats, rule: Rule, narrower: Callable[[Rule], Condition], price: float
+) -> tuple[float, Rule]:
+    """The best rule near `rule`, and its gain. Each further condition must add `price` to that."""
+    gain, rule = _with_best_cuts(fit, x, rule)
+    for position, condition in enumerate(rule.conditions):
+        if len(condition.axis.features) > 1:
+            more, turned = _with_best_cuts(fit, x, _turned(fit, x, rule, position))
+            gain, rule = (more, turned) if more > gain else (gain, rule)
+    while len(rule.conditions) < MOST_CONDITIONS:
+        more, longer = _with_best_cuts(fit, x, replace(rule, conditions=(narrower(rule), *rule.conditions)))
+        if more < gain + price:
+            break
+        gain, rule = more, longer
+    return gain, rule
+
+
+def _with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
+    """Each threshold in turn, given the others, and then the first once more."""
+    gain, count = 0.0, len(rule.conditions)
+    for position in [*range(count), 0][: 2 * count - 1]:
+        axis = rule.conditions[position].axis
+        gain, condition = _best_cut(fit, x, axis, _without(rule, position).columns(x))
+        if condition is not None:
+            rule = _with(rule, position, condition)
+    return gain, rule
+
+
+def _best_cut(fit: ForwardFit, x: Floats, axis: Axis, others: Floats) -> tuple[float, Condition | None]:
+    """The exact gain of every threshold, on both sides, from running sums along the axis."""
+    values, inside = axis.values(x), np.flatnonzero(others)
+    order = inside[np.argsort(values[inside], kind="stable")]
+    values, column = values[order], fit.rows.weigh(others, power=0.5)[order]
+    ends = np.flatnonzero(np.diff(values) > 1e-9)
+    ends = ends[(ends >= LEAST_ROWS - 1) & (ends < len(order) - LEAST_ROWS)]
+    if not len(ends):
+        return 0.0, None
+    running = side_by_side(column, fit.left[order], np.take(fit.design.T, order, axis=1).T)
+    running *= column[:, None]
+    np.cumsum(running, axis=0, out=running)
+
+    def gains(places: np.ndarray) -> Floats:
+        sums = np.concatenate([running[places], running[-1] - running[places]])
+        size = sums[:, 0] - fit.held_share(sums[:, 2:])
+        return (sums[:, 1] ** 2 / np.where(size > 1e-6 * sums[:, 0], size, np.inf)).reshape(2, -1) / fit.noise
+
+    stride = 1 + len(ends) // 500
+    rough = int(gains(ends[::stride]).max(axis=0).argmax()) * stride
+    near = ends[max(rough - 4 * stride, 0) : rough + 4 * stride]
+    exact = gains(near)
+    # Alone, either side of a threshold is the same term, and rounding must not choose between them.
+    above, best = np.unravel_index(np.argmax(exact * [[1.0], [1 + 1e-6]]), exact.shape)
+    return float(exact[above, best]), Condition(
+        axis, float(values[near[best] : near[best] + 2].mean()), bool(above)
+    )
+
+
+def _turned(fit: ForwardFit, x: Floats, rule: Rule, position: int) -> Rule:
+    """Gauss-Newton on the weights of one condition, as a soft step that hardens."""
+    condition, others = rule.conditions[position], _without(rule, position).columns(x)
+    inputs = side_by_side(x[:, list(condition.axis.features)], -np.ones(len(x)))
+    weights = np.array([*condition.axis.weights, condition.cut]) * (1 if condition.above else -1)
+    for softness in _SOFTNESS:
+        weights /= (inputs @ weights).std()
+        step = expit(inputs @ weights / softness)
+        columns = fit.fresh(side_by_side(step, inputs * (step * (1 - step))[:, None]) * others[:, None])
+        jump, *moves = solve(columns.T @ columns, columns.T @ fit.left, 1e-6)
+        # The weights' length sets only the softness, so that part of the move is dropped.
+        move = np.array(moves) / (jump or np.inf)
+        move -= weights * (move @ weights) / (weights @ weights)
+        weights += softness * move / max(float(np.linalg.norm(move)), 1.0)
+    axis = Axis(condition.axis.features, tuple(weights[:-1].tolist()))
+    return _with(rule, position, Condition(axis, float(weights[-1])))
+
+
+def _without(rule: Rule, position: int) -> Rule:
+    return replace(rule, conditions=rule.conditions[:position] + rule.conditions[position + 1 :])
+
+
+def _with(rule: Rule, position: int, condition: Condition) -> Rule:
+    return replace(
+        rule, conditions=(*rule.conditions[:position], condition, *rule.conditions[position + 1 :])
+    )

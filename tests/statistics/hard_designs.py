@@ -1,0 +1,107 @@
+"""Studies drawn at random whose confounding, or whose effect, follows rules and cycles."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+CONFOUNDERS = (
+    "threshold",
+    "corner",
+    "eligibility",
+    "oblique",
+    "season",
+    "weekday",
+    "month",
+    "trend",
+    "strata",
+    "product",
+)
+EFFECTS = (
+    "step",
+    "band",
+    "corner",
+    "three conditions",
+    "category",
+    "oblique",
+    "slope in a subgroup",
+    "smooth",
+    "constant",
+)
+
+
+def covariates(rng, rows):
+    columns = {f"x{j}": rng.normal(size=rows) for j in range(rng.integers(3, 8))}
+    columns["x1"] = rng.choice([columns["x1"], rng.uniform(-2, 2, rows), rng.lognormal(0, 0.6, rows)])
+    return pd.DataFrame(columns).assign(age=rng.integers(18, 70, rows), female=rng.integers(2, size=rows))
+
+
+def side(rng, column, low=0.2, high=0.8):
+    return (np.asarray(column) > np.quantile(column, rng.uniform(low, high))) == (rng.random() < 0.5)
+
+
+def confounder(rng, kind, data):
+    """With variance 1. It may add a column to `data`."""
+    rows, span = len(data), rng.integers(700, 2500)
+    day = rng.integers(span, size=rows)
+    if kind in ("season", "weekday", "month", "trend"):
+        data["day"] = day
+    if kind == "strata":
+        data["site"] = rng.integers(levels := rng.integers(8, 60), size=rows)
+        value = rng.normal(size=levels)[data["site"]]
+    elif kind == "season":
+        wave = np.sin(2 * np.pi * (day / rng.choice([12, 52, 91.3, 365.25]) + rng.random()))
+        value = wave > rng.uniform(-0.5, 0.5) if rng.random() < 0.5 else wave
+    else:
+        value = {
+            "threshold": lambda: side(rng, data[rng.choice(["x0", "x1", "age"])], 0.1, 0.9),
+            "corner": lambda: side(rng, data.x0) & side(rng, data.x1),
+            "eligibility": lambda: (
+                side(rng, data.age) & side(rng, data.x1) | side(rng, data.x0) & (data.female == 1)
+            ),
+            "oblique": lambda: side(rng, data.x0 + rng.uniform(0.5, 1.5) * data.x2),
+            "weekday": lambda: rng.normal(size=7)[day % 7],
+            "month": lambda: rng.normal(size=12)[(day % 365.25 // 30.44).astype(int)],
+            "trend": lambda: rng.normal(size=span).cumsum()[day],
+            "product": lambda: data.x0 * data.x1 + data.x2 * side(rng, data.age),
+        }[kind]()
+    value = np.asarray(value, dtype=float)
+    return (value - value.mean()) / value.std()
+
+
+def confounded(seed, kind, rows, named=True):
+    """The effect is 1. The confounder moves the outcome, and the instrument Z or else the treatment."""
+    rng = np.random.default_rng([seed, CONFOUNDERS.index(kind)])
+    data = covariates(rng, rows)
+    shape, (u, push, noise) = confounder(rng, kind, data), rng.normal(size=(3, rows))
+    driven = rng.uniform(0.5, 1.2) * shape + rng.normal(0, 0.2) * data.x2
+    driven = 1 * (rng.random(rows) < expit(driven)) if rng.random() < 0.5 else driven + push
+    w = driven
+    if named:
+        data["Z"], w = driven, (driven - driven.mean()) / driven.std() + u
+        w = 1 * (w > 0) if rng.random() < 0.5 else w
+    outcome = rng.uniform(0.5, 1.5) * shape + rng.normal(0, 0.5) * data.x0 + u + noise
+    return data.assign(W=w, Y=w + outcome)
+
+
+def varying(seed, kind, rows):
+    """A table with the instrument Z, and each row's true effect."""
+    rng = np.random.default_rng([seed, EFFECTS.index(kind)])
+    data = covariates(rng, rows).assign(region=rng.choice(list("abcd"), rows))
+    shape = {
+        "step": lambda: side(rng, data[rng.choice(["x0", "x1", "age"])], 0.1, 0.9),
+        "band": lambda: data.age.between(start := rng.integers(22, 45), start + rng.integers(10, 20)),
+        "corner": lambda: side(rng, data.x0) & side(rng, data.x1),
+        "three conditions": lambda: (
+            side(rng, data.x0, 0.3, 0.7) & side(rng, data.age, 0.3, 0.7) & (data.female == 1)
+        ),
+        "category": lambda: (data.region == "b") & side(rng, data.x1),
+        "oblique": lambda: side(rng, data.x0 + rng.uniform(0.5, 1.5) * data.x2),
+        "slope in a subgroup": lambda: side(rng, data.age) * data.x0 / 2,
+        "smooth": lambda: np.sin(1.5 * data.x0) / 2 + data.x2 / 4,
+        "constant": lambda: np.zeros(rows),
+    }[kind]()
+    effect, (u, z, noise) = 1 + rng.uniform(0.5, 3) * np.asarray(shape), rng.normal(size=(3, rows))
+    z = 1 * (z > 0) if rng.random() < 0.5 else z
+    w = (z - z.mean()) / z.std() + 0.3 * data.x0 + u
+    w = 1 * (w > 0) if rng.random() < 0.5 else w
+    return data.assign(Z=z, W=w, Y=effect * w + data.x0 + 0.5 * data.x2 + u + noise), effect
