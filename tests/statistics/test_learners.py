@@ -1,14 +1,18 @@
 """scikit-learn learners for the nuisance fits, and the dose-response curve."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from designs import Named, table
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, StackingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import civlearn
 
@@ -31,10 +35,82 @@ def test_learners_work_with_weights_and_clusters_and_repeat_exactly(learner):
     assert first.std_error < 0.3
 
 
-def test_a_learner_that_cannot_take_weights_is_refused():
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
+WRAPPED = {
+    "search": lambda model: GridSearchCV(model, {"tol": [1e-6, 1e-5]}, cv=2),
+    "search of a pipeline": lambda model: GridSearchCV(
+        scaled(model), {"linearregression__tol": [1e-6]}, cv=2, scoring="neg_mean_squared_error"
+    ),
+    "stack": lambda model: StackingRegressor([("a", model)], LinearRegression(), cv=2),
+    "stack of pipelines": lambda model: StackingRegressor([("a", scaled(model))], LinearRegression(), cv=2),
+    "default stack of pipelines": lambda model: StackingRegressor([("a", scaled(model))], cv=2),
+    "pipeline": scaled,
+}
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("wrapper", WRAPPED)
+def test_weights_reach_the_model_inside_any_wrapper(wrapper, routing, monkeypatch):
+    weighted, fit = [], LinearRegression.fit
+
+    @functools.wraps(fit)
+    def watched(self, X, y, sample_weight=None):
+        weighted.append(sample_weight is not None and np.ptp(sample_weight) > 0)
+        return fit(self, X, y, sample_weight)
+
+    monkeypatch.setattr(LinearRegression, "fit", watched)
+    design = Named(rows=300, weighted=True)
+    with sklearn.config_context(enable_metadata_routing=routing):
+        design.fit(design.draw(0), learner=WRAPPED[wrapper](LinearRegression()))
+    assert weighted and all(weighted)
+
+
+@pytest.mark.parametrize("learner", [KNeighborsRegressor(), GridSearchCV(scaled(KNeighborsRegressor()), {})])
+def test_a_learner_that_cannot_take_weights_is_refused(learner):
     design = Named(weighted=True)
-    with pytest.raises(civlearn.InputError, match="does not accept weights"):
-        design.fit(design.draw(0), learner=KNeighborsRegressor())
+    with pytest.raises(civlearn.InputError, match="KNeighborsRegressor does not accept weights"):
+        design.fit(design.draw(0), learner=learner)
+
+
+def test_a_learner_sees_the_tables_own_columns():
+    design, seen = Named(), []
+    data = design.draw(0).assign(X1=lambda d: (50 + 10 * d.X1).round(), area=["a", "a", "b", "c"] * 250)
+    design.fit(data, learner=make_pipeline(FunctionTransformer(lambda x: seen.append(x) or x), Ridge()))
+    assert list(seen[0]) == ["X1", "X2", "X3", "X4", "area_b", "area_c"]
+    assert seen[0].X1.equals(data.X1[seen[0].index])
+    assert seen[0].area_b.equals((data.area == "b")[seen[0].index].astype(float))
+
+
+def test_no_learner_is_ignored_silently():
+    design = Named()
+    data = design.draw(0)
+    with pytest.raises(civlearn.InputError, match="nothing to classify"):
+        design.fit(data, learner=LogisticRegression())
+    with pytest.warns(UserWarning, match="Only the regressor"):
+        design.fit(data, learner=(Ridge(), LogisticRegression()))
+    with pytest.raises(civlearn.InputError, match="no covariates"):
+        design.fit(data[["W", "Y", "Z1"]], learner=Ridge())
+    flagged = data.assign(Z1=np.where(data.Z1 + data.X1 > 0, 7, 3))
+    with pytest.warns(UserWarning, match="cannot fit W, Y"):
+        strong, weak = (design.fit(flagged, learner=LogisticRegression(C=c)).estimate for c in (1, 1e-6))
+    assert abs(strong - weak) > 1e-3
+
+
+def test_a_learner_works_beside_fixed_effects():
+    rng = np.random.default_rng(0)
+    site, (x, u, push, noise) = rng.integers(100, size=3000), rng.normal(size=(4, 3000))
+    level = 3 * rng.normal(size=100)[site]
+    x += level / 3
+    z = np.abs(x) + level + push
+    data = table(x[:, None], z + u, z + 2 * u + 2 * np.abs(x) + level + noise, Z=z, site=site)
+    linear, trees = (
+        civlearn.estimate(data, "W", "Y", instruments="Z", absorb="site", learner=learner).estimate
+        for learner in (Ridge(), HistGradientBoostingRegressor(max_depth=3))
+    )
+    assert linear > 1.3 and trees == pytest.approx(1, abs=0.1)
 
 
 def test_flexible_learners_remove_confounding_that_2sls_leaves():

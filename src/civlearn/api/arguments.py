@@ -12,7 +12,7 @@ from civlearn.design.roles import Roles, assign_roles
 from civlearn.errors import InputError
 from civlearn.io.frames import Names, find_name, find_names
 from civlearn.neural.settings import DeepIVSettings, NetworkSettings
-from civlearn.nuisance.cross_fitting import split_learner
+from civlearn.nuisance.learners import split_learner
 from civlearn.options import ASSUMPTIONS, METHODS, TARGETS, Options
 
 if TYPE_CHECKING:

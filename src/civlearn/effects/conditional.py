@@ -13,7 +13,7 @@ from civlearn.inference.least_squares import partial, side_by_side, solve, with_
 from civlearn.inference.second_stage import SecondStage, second_stage
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.controls import Controls
-from civlearn.nuisance.patterns import Pattern, Rule, pattern_columns
+from civlearn.nuisance.patterns import Pattern, pattern_columns
 from civlearn.nuisance.selection import RULE_PRICE
 
 _NEIGHBOURING_CURVES = 4
@@ -113,7 +113,7 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
 
 
 def average_over_rows(stage: SecondStage, variation: Variation, controls: Controls) -> SecondStage | None:
-    """The effect averaged over all rows alike, where the plain estimate favours those most easily moved.
+    """The effect averaged over all rows, or all treated, alike. The plain estimate favours those most moved.
 
     None if that would need extrapolation to kinds of rows that the instrument never moves.
     """
@@ -121,7 +121,11 @@ def average_over_rows(stage: SecondStage, variation: Variation, controls: Contro
     if not chosen:
         return stage
     design, scores, slopes = stage.design, stage.scores, variation.slopes[chosen]
-    centred = design.cached(lambda b: variation.basis.expand(b.x)[:, chosen] - variation.means[chosen])
+    means, share = variation.means[chosen], 1.0
+    if treated := controls.target == "treated":
+        totals = design.mean(lambda b: variation.basis.expand(b.x)[:, [0, *chosen]] * b.w[:, None])
+        means, share = totals[1:] / totals[0], totals[0]
+    centred = design.cached(lambda b: variation.basis.expand(b.x)[:, chosen] - means)
 
     def crossed(block: Sample) -> Floats:
         moving = centred(block) * stage.instrument(block)[:, None]
@@ -140,14 +144,14 @@ def average_over_rows(stage: SecondStage, variation: Variation, controls: Contro
     if averaged.std_error > _MOST_EXTRAPOLATION * stage.std_error:
         return None
     # The rows at hand are themselves a sample of those whose effects vary.
-    return averaged.with_influence(lambda b: averaged.influence(b) + centred(b) @ slopes / design.count)
+    return averaged.with_influence(
+        lambda b: averaged.influence(b) + centred(b) @ slopes * (b.w if treated else 1) / share / design.count
+    )
 
 
 def _neighbours(shapes: Shapes, terms: Sequence[Term], rules: Sequence[Pattern]) -> list[Term]:
     """The smooth curves of each feature that has a term. They are shrunk, but intervals allow for them."""
-    features = {feature for term in terms for feature, _ in term}
-    conditions = [condition for rule in rules if isinstance(rule, Rule) for condition in rule.conditions]
-    features.update(feature for condition in conditions for feature in condition.axis.features)
+    features = {feature for term in terms for feature, _ in term}.union(*(rule.features for rule in rules))
     curves = [(j, shape + 1) for j in sorted(features) for shape in range(_NEIGHBOURING_CURVES)]
     return [
         ((j, shape),)
@@ -178,7 +182,7 @@ def _noise(stage: SecondStage, basis: EffectBasis, slopes: Floats) -> Floats:
 
 
 def _outcomes(stage: SecondStage, block: Sample) -> Floats:
-    return stage.scores.columns(block)[:, -2:].T
+    return stage.scores.outcomes(block).T
 
 
 def _standing_out(moments: _Moments, searched: Sequence[float] = ()) -> Ints:

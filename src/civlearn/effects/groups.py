@@ -118,7 +118,7 @@ class _Tally:
         return totals[:, :6], list(totals[:, 6:].reshape(groups, ways, cells, 2).swapaxes(0, 1))
 
     def _scores(self, block: Sample) -> Floats:
-        return side_by_side(self.stage.instrument(block), self.stage.scores.columns(block)[:, -2:])
+        return side_by_side(self.stage.instrument(block), self.stage.scores.outcomes(block))
 
     def _codes(self, block: Sample) -> Iterator[tuple[Ints, int, int]]:
         for grouping, start in zip(self.groupings, self.starts, strict=False):

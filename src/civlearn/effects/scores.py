@@ -7,6 +7,7 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.design.design import RowFunction, Sample
+from civlearn.effects.treated import by_imputation, treated_scores, weighted_by_odds
 from civlearn.errors import InputError
 from civlearn.inference.least_squares import side_by_side
 from civlearn.inference.projection import Projection
@@ -23,7 +24,7 @@ def adjustment_scores(controls: Controls) -> Scores:
     check_treatment_varies(controls)
     design, projection, order = controls.design, controls.projection, [-1, -2, -1]
     plain = _scores(controls, projection)
-    columns = design.cached(lambda block: projection.residuals(block)[:, order])
+    columns = design.cached(lambda block: plain.outcomes(block)[:, [1, 0, 1]])
     scores = replace(plain, columns=columns, count=1, gram=projection.gram[np.ix_(order, order)])
     return _two_valued(controls, scores, _treatment) if design.treatment.binary else scores
 
@@ -35,7 +36,10 @@ def named_scores(controls: Controls) -> Scores:
     if _is_determined(controls, slice(-2), two_valued):
         raise InputError(
             f"The covariates determine the instrument {', '.join(map(repr, layout.columns))}: among similar "
-            "rows it does not vary, so it cannot identify the effect given them."
+            "rows it does not vary, so it cannot identify the effect given them. Leave a covariate out "
+            "only if it was computed from the instrument or measured after it. If a threshold assigned the "
+            "instrument, an estimate must assume the shape of that covariate's effect, as method='linear' "
+            "does."
         )
     check_treatment_varies(controls)
     if not two_valued:
@@ -93,20 +97,47 @@ def _scores(controls: Controls, projection: Projection) -> Scores:
 
 
 def _two_valued(controls: Controls, plain: Scores, z: RowFunction) -> Scores:
-    design = controls.design
-    if not controls.can_cross_fit:
-        return replace(plain, propensity=lambda block: np.clip(z(block) - plain.z(block)[:, 0], 0, 1))
-    fitted = controls.predict([Request(z, probability=True)])
-    plain = replace(plain, propensity=lambda block: fitted(block)[:, 0])
-    if design.treatment.binary and _overlap_is_good(controls.head, z, fitted(controls.head)[:, 0]):
-        return _doubly_robust(controls, z, plain)
-    return plain
-
-
-def _overlap_is_good(head: Sample, z: RowFunction, propensity: Floats) -> bool:
-    spread = np.maximum(propensity * (1 - propensity), 1e-4)
+    design, head = controls.design, controls.head
+    if controls.can_cross_fit:
+        fitted = controls.predict([Request(z, probability=True)])
+        scores = replace(plain, propensity=lambda block: fitted(block)[:, 0])
+    else:
+        scores = replace(plain, propensity=lambda block: np.clip(z(block) - plain.z(block)[:, 0], 0, 1))
     units_by_arm = [np.count_nonzero(head.rows.unit_sums(arm)) for arm in (z(head), 1 - z(head))]
-    return bool(min(units_by_arm) >= _LEAST_ARM and spread.mean() * (1 / spread).mean() < _WORST_OVERLAP)
+    can_weight = controls.can_cross_fit and design.treatment.binary and min(units_by_arm) >= _LEAST_ARM
+    if controls.target == "treated":
+        return _for_treated(controls, z, scores, can_weight)
+    if can_weight and _overlap_is_good(fitted(head)[:, 0]):
+        return _doubly_robust(controls, z, scores)
+    return scores
+
+
+def _overlap_is_good(propensity: Floats) -> bool:
+    spread = np.maximum(propensity * (1 - propensity), 1e-4)
+    return bool(spread.mean() * (1 / spread).mean() < _WORST_OVERLAP)
+
+
+def _for_treated(controls: Controls, z: RowFunction, plain: Scores, can_weight: bool) -> Scores:
+    propensity = plain.propensity
+    assert propensity is not None and plain.gram is not None
+    other = int(plain.gram[0, 2] < 0)  # the arm that does not encourage treatment
+
+    def arm(block: Sample) -> Floats:
+        return np.abs(other - z(block))
+
+    def cross_fitted(targets: Sequence[RowFunction]) -> RowFunction:
+        def values(block: Sample) -> Floats:
+            return side_by_side(*(target(block) for target in targets))
+
+        pooled = controls.partial_out(lambda block: side_by_side(z(block), values(block)))
+        requests = _arm_requests(z, propensity, targets, pooled.residuals, pooled.gram)[other::2]
+        fitted = controls.predict(requests)
+        return lambda block: values(block) - fitted(block)
+
+    if not can_weight:
+        return treated_scores(plain, arm, 1 - 2 * other, *by_imputation(controls, arm), plain.absorbed)
+    weights = weighted_by_odds(plain, arm, lambda block: np.abs(other - propensity(block)))
+    return treated_scores(plain, arm, 1 - 2 * other, weights, cross_fitted, 0)
 
 
 def _doubly_robust(controls: Controls, z: RowFunction, plain: Scores) -> Scores:
@@ -135,18 +166,7 @@ def arm_scores(
 
     `residuals` are z and then the targets, less what the controls fit; `gram` is theirs.
     """
-    design = controls.design
-
-    def request(column: int, target: RowFunction, arm: int) -> Request:
-        """Each arm's model starts from the pooled one, with the instrument's average effect added."""
-        effect = gram[0, column] / gram[0, 0]
-        return Request(
-            target,
-            among=lambda block: z(block) == arm,
-            offset=lambda b: target(b) - residuals(b)[:, column] + effect * (arm - propensity(b)),
-        )
-
-    fitted = controls.predict([request(*target, arm) for target in enumerate(targets, 1) for arm in (0, 1)])
+    design, fitted = controls.design, controls.predict(_arm_requests(z, propensity, targets, residuals, gram))
     # The floor stops one row from outweighing the rest, and fades as rows grow.
     share = float(design.mean(z))
     floor = min(5 / (np.sqrt(design.count) * np.log(design.count)), min(share, 1 - share) / 4)
@@ -159,3 +179,22 @@ def arm_scores(
         )
 
     return scores
+
+
+def _arm_requests(
+    z: RowFunction,
+    propensity: RowFunction,
+    targets: Sequence[RowFunction],
+    residuals: RowFunction,
+    gram: Floats,
+) -> list[Request]:
+    def request(column: int, target: RowFunction, arm: int) -> Request:
+        """Each arm's model starts from the pooled one, with the instrument's average effect added."""
+        effect = gram[0, column] / gram[0, 0]
+        return Request(
+            target,
+            among=lambda block: z(block) == arm,
+            offset=lambda b: target(b) - residuals(b)[:, column] + effect * (arm - propensity(b)),
+        )
+
+    return [request(*target, arm) for target in enumerate(targets, 1) for arm in (0, 1)]

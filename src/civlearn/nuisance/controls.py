@@ -1,6 +1,7 @@
 """The covariates that a fit adjusts for, and how it does so."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,11 @@ from scipy.special import expit
 
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
-from civlearn.inference.least_squares import logistic, side_by_side, with_intercept
+from civlearn.inference.least_squares import logistic, residual, side_by_side, with_intercept
 from civlearn.inference.projection import Projection, project, project_instruments
-from civlearn.nuisance.boosting import boosted, needs_boosting
-from civlearn.nuisance.cross_fitting import Request, cross_fit, cross_fit_learner, split_learner
+from civlearn.nuisance.boosting import MOST_BOOSTED_ROWS, boosted, neighbours_agree
+from civlearn.nuisance.cross_fitting import Request, cross_fit
+from civlearn.nuisance.learners import cross_fit_learner, named_columns, split_learner
 from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.selection import TermFinder, structure_rows
 from civlearn.nuisance.sieve import Sieve
@@ -29,6 +31,8 @@ class Controls:
     linear: bool = False  # plain least squares on the columns, as 2SLS does
     learner: Any = None
     excluded: Flags | None = None  # features of the covariates that are instruments instead
+    given: RowFunction | None = None  # further columns, which enter linearly
+    target: str = "all"  # whose effect is wanted
 
     @cached_property
     def features(self) -> Ints:
@@ -58,8 +62,12 @@ class Controls:
         return Sieve.fit(self.finder, targets, self.pattern_search())
 
     def pattern_search(self) -> PatternSearch:
-        head = self.head
-        fixed = [*head.z.T[:_MOST_CURVED_INSTRUMENTS], head.w]
+        """A new one, since a search keeps what it finds."""
+        return copy(self._search)
+
+    @cached_property
+    def _search(self) -> PatternSearch:
+        fixed = [*self.head.z[:].T[:_MOST_CURVED_INSTRUMENTS], self.head.w]
         return PatternSearch(self.finder.x, range(len(self.features)), fixed, self.design.count)
 
     @cached_property
@@ -74,67 +82,108 @@ class Controls:
     @property
     def can_cross_fit(self) -> bool:
         """Whether a row can be predicted from the other folds alone."""
-        return not (self.linear or self.design.absorbed or self.cluster_specific.any())
+        return not (self.linear or self.design.absorbed or self.given or self.cluster_specific.any())
 
     @cached_property
     def projection(self) -> Projection:
         """The named instruments, the outcome and the treatment, less what the controls fit."""
-        if self.learner is None:
-            return project_instruments(self.design, self._regressors)
-        return self.partial_out(lambda block: side_by_side(block.z, block.y, block.w))
+        if self._learns and self.can_cross_fit:
+            return self.partial_out(_own_columns)
+        return project_instruments(self.design, self.regressors)
 
     def partial_out(self, targets: RowFunction) -> Projection:
         """Columns less what the controls and the fixed effects fit."""
-        if self.learner is None or not len(self.features):
-            return project(self.design, self._regressors, targets)
-        sample = self.design.in_memory("A learner")
-        values = sample.rows.within(sample.values(targets))
-        fitted = self.predict([Request(sample.lookup(column)) for column in values.T])
-        left, specific = sample.lookup(values - sample.values(fitted)), self.cluster_specific
-        return project(sample, lambda block: with_intercept(self.x(block)[:, specific]), left)
+        if not self._learns:
+            return project(self.design, self.regressors, targets)
+        if not self.can_cross_fit:
+            return project(self.design, self._with_learned(targets), targets)
+        fitted = self._learned(targets)
+        return project(self.design, lambda b: np.ones((b.count, 1)), lambda b: targets(b) - fitted(b))
 
     def predict(self, requests: Sequence[Request]) -> RowFunction:
         """A column for each request, from models that never saw the row."""
-        learners = [self._learner_for(request) for request in requests]
-        if all(learner is None for learner in learners):
-            return cross_fit(self.design, self._basis, len(self.features), requests, self.seed)
-        sample = self.design.in_memory("A learner")
-        columns = [
-            sample.values(cross_fit(sample, self._basis, len(self.features), [request], self.seed))
-            if learner is None
-            else cross_fit_learner(learner, self.x(sample), request, sample, self.seed)
-            for learner, request in zip(learners, requests, strict=True)
-        ]
+        if not self._learns:
+            return cross_fit(self.design, self._flexible, len(self.features), requests, self.seed)
+        sample, (regressor, classifier) = self.design.in_memory("A learner"), split_learner(self.learner)
+        x, columns = named_columns(sample, self.features), []
+        for request in requests:
+            learner = classifier if classifier is not None and _is_flag(request.target(sample)) else regressor
+            if learner is None:
+                built_in = cross_fit(sample, self._flexible, len(self.features), [request], self.seed)
+                columns.append(sample.values(built_in))
+            else:
+                columns.append(cross_fit_learner(learner, x, request, sample, self.seed))
         return sample.lookup(side_by_side(*columns))
 
-    def _basis(self, block: Sample) -> Floats:
-        return self.sieve.expand(self.x(block))
-
     @cached_property
-    def _regressors(self) -> RowFunction:
-        """The basis; the chance of each two-valued column, whose link no basis term has; and any trees."""
+    def regressors(self) -> RowFunction:
+        """The basis and any trees, and the chance of each two-valued column, whose link no basis term has."""
+        if self._learns:
+            return self._with_learned(_own_columns)
         if self.linear or not len(self.features):
-            return lambda block: with_intercept(self.x(block))
+            return self._linear
         head = self.head
-        basis, z = self._basis(head), head.z[:]
-        flags = [head.w] if head.treatment.binary else []
-        if z.shape[1] == 1 and not head.instruments.continuous[0]:
-            flags.append((z[:, 0] > 0).astype(float))
+        basis, flags = self._flexible(head), [head.w] if head.treatment.binary else []
+        if len(head.instruments.features) == 1 and not head.instruments.continuous[0]:
+            flags.append((head.z[:][:, 0] > 0).astype(float))
         odds = np.reshape([logistic(basis, flag, head.rows.weights) for flag in flags], (-1, basis.shape[1]))
-        trees = []
-        if needs_boosting(self.design, self.finder, self.sieve):
-            sample = self.design.in_memory("Boosting")
-            trees = [sample.lookup(boosted(sample, self.x(sample), self.seed))]
 
         def regressors(block: Sample) -> Floats:
-            values = self._basis(block)
-            return side_by_side(values, expit(values @ odds.T), *(fitted(block) for fitted in trees))
+            values = self._flexible(block)
+            return side_by_side(values, expit(odds @ values.T).T, *self._given(block))
 
         return self.design.cached(regressors)
 
-    def _learner_for(self, request: Request) -> Any:
-        if self.learner is None or not len(self.features):
-            return None
-        regressor, classifier = split_learner(self.learner)
-        two_valued = np.isin(request.target(self.head), (0, 1)).all()
-        return classifier if two_valued and classifier is not None else regressor
+    @property
+    def _learns(self) -> bool:
+        return self.learner is not None and len(self.features) > 0
+
+    def _given(self, block: Sample) -> list[Floats]:
+        return [] if self.given is None else [self.given(block)]
+
+    def _linear(self, block: Sample) -> Floats:
+        return with_intercept(self.x(block), *self._given(block))
+
+    def _learned(self, targets: RowFunction) -> RowFunction:
+        sample = self.design.in_memory("A learner")
+        values = sample.values(targets)
+        if sample.absorbed:
+            # A learner cannot fit the fixed effects, so it gets each target without them.
+            linear = project(sample, self._linear, targets)
+            without = sample.values(lambda b: linear.residuals(b) + self._linear(b) @ linear.slopes)
+            values = np.where([_is_flag(column) for column in values.T], values, without)
+        return self.predict([Request(sample.lookup(column)) for column in values.T])
+
+    def _with_learned(self, targets: RowFunction) -> RowFunction:
+        """Where some controls must be fitted on all rows, the learner's predictions join them."""
+        fitted = self._learned(targets)
+        return lambda block: side_by_side(self._linear(block), fitted(block))
+
+    @cached_property
+    def _flexible(self) -> RowFunction:
+        """The sieve's basis, and boosted trees if that clearly misses part of the instrument."""
+
+        def basis(block: Sample) -> Floats:
+            return self.sieve.expand(self.x(block))
+
+        sample, head = self.design, self.head
+        curved = sorted(self.sieve.curved_features & self._search.features)
+        named = len(head.instruments.features)
+        if not isinstance(sample, Sample) or sample.count > MOST_BOOSTED_ROWS or len(curved) < 2:
+            return basis
+        if self.learner is not None or named > _MOST_CURVED_INSTRUMENTS:
+            return basis
+        left = residual(basis(head), head.z[:] if named else head.w[:, None], head.rows)
+        if not neighbours_agree(self.finder.x[:, curved], left, head, sample.count):
+            return basis
+        values = sample.values(basis)
+        trees = boosted(sample, self.x(sample)[:, curved], values, list(_own_columns(sample).T), self.seed)
+        return sample.lookup(side_by_side(values, trees))
+
+
+def _own_columns(block: Sample) -> Floats:
+    return side_by_side(block.z[:], block.y, block.w)
+
+
+def _is_flag(values: Floats) -> bool:
+    return bool(((values == values.min()) | (values == values.max())).all())

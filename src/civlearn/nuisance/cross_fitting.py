@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
-from civlearn.errors import InputError
-from civlearn.inference.least_squares import logistic, solve, with_intercept
-from civlearn.progress import progress
+from civlearn.inference.least_squares import logistic, solve
 
 _FOLDS = 10  # cheap, since the folds share their Gram matrices
-_LEARNER_FOLDS = 5
 _MOST_SPLITS, _REPEATED_CELLS = 4, 1_600_000
 _TRAINING_CELLS = 20_000_000  # rows times features; more no longer changes the predictions that matter
 
@@ -93,63 +90,3 @@ def _leave_out_folds(training: Floats, folds: Ints, problems: Sequence[_Problem]
         others = zip(grams.sum(axis=0) - grams, moments.sum(axis=0) - moments, strict=True)
         slopes[:, :, position] = [solve(gram, moment, ridge) for gram, moment in others]
     return slopes
-
-
-def split_learner(learner: Any) -> tuple[Any, Any]:
-    """The regressor and the classifier among one scikit-learn estimator or a pair; either may be None."""
-    from sklearn.base import is_classifier
-
-    given = list(learner) if isinstance(learner, tuple | list) else [learner]
-    if not all(
-        hasattr(one, "fit") and hasattr(one, "get_params") and not isinstance(one, type) for one in given
-    ):
-        raise InputError("The learner must be a scikit-learn estimator, or a regressor and a classifier.")
-    classifiers = [one for one in given if is_classifier(one)]
-    regressors = [one for one in given if not is_classifier(one)]
-    if len(classifiers) > 1 or len(regressors) > 1 or not given:
-        raise InputError("Give at most one regressor and one classifier as the learner.")
-    if classifiers and not hasattr(classifiers[0], "predict_proba"):
-        raise InputError("A classifier used as the learner needs a predict_proba method.")
-    return next(iter(regressors), None), next(iter(classifiers), None)
-
-
-def cross_fit_learner(learner: Any, x: Floats, request: Request, sample: Sample, seed: int) -> Floats:
-    """One request, by a scikit-learn estimator."""
-    from sklearn.base import clone, is_classifier
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.validation import has_fit_parameter
-
-    rows, targets = sample.rows, request.target(sample)
-    final, weight_name = learner, "sample_weight"
-    if isinstance(learner, Pipeline):
-        final, weight_name = learner.steps[-1][1], f"{learner.steps[-1][0]}__sample_weight"
-    if rows.weights is not None and not has_fit_parameter(final, "sample_weight"):
-        raise InputError(f"The learner {type(final).__name__} does not accept weights.")
-    unseeded = [
-        key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None
-    ]
-    predictions, folds = np.empty(rows.count), sample.folds(_LEARNER_FOLDS, seed)(sample)
-    with progress("Fitting the learner", _LEARNER_FOLDS) as advance:
-        for fold in range(_LEARNER_FOLDS):
-            held_out = folds == fold
-            training = ~held_out if request.among is None else ~held_out & request.among(sample)
-            target = targets[training]
-            if target.min() == target.max():
-                predictions[held_out] = target[0]
-                continue
-            model = clone(learner).set_params(**dict.fromkeys(unseeded, seed % 2**31))
-            model.fit(
-                x[training], target, **({} if rows.weights is None else {weight_name: rows.weights[training]})
-            )
-            new = x[held_out]
-            predictions[held_out] = (
-                model.predict_proba(new)[:, 1] if is_classifier(model) else model.predict(new)
-            )
-            advance(1)
-    if not np.isfinite(predictions).all():
-        raise InputError(f"The learner {type(final).__name__} predicted values that are not finite.")
-    if not request.probability:
-        return predictions
-    # Trees are overconfident, and a propensity ends up in a denominator, so it is recalibrated (Platt).
-    odds = with_intercept(logit(np.clip(predictions, 0.01, 0.99)))
-    return expit(odds @ logistic(odds, targets, rows.weights))

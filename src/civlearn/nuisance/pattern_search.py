@@ -36,6 +36,7 @@ class PatternSearch:
         self.x, self.total = x, total
         bins = (Bins(Axis((int(j),)), x) for j in features[:_MOST_AXES])
         self._bins = [own for own in bins if own.occupied == 2 or not any(map(own.determines, fixed))]
+        self.features = {own.axis.features[0] for own in self._bins}
         self._slopes = x[:, :_MOST_AXES].astype(np.float32)
         self._coarse: list[Condition] = []
         self._steps = np.empty((len(x), 0), dtype=np.float32)
@@ -43,12 +44,13 @@ class PatternSearch:
 
     def add_index(self, slopes: Floats) -> None:
         """Let a threshold fall on the weighted sum of the features that have the largest `slopes`."""
-        usable = [own.axis.features[0] for own in self._bins if own.axis == Axis(own.axis.features[:1])]
+        usable = sorted(self.features)
         slopes = slopes[usable]
         kept = np.flatnonzero(np.abs(slopes) > 0.2 * np.abs(slopes).max(initial=0))
         if 1 < len(kept) <= 10:
             weights = slopes[kept] / np.linalg.norm(slopes[kept])
-            self._bins.append(Bins(Axis(tuple(usable[j] for j in kept), tuple(weights.tolist())), self.x))
+            axis = Axis(tuple(usable[j] for j in kept), tuple(weights.tolist()))
+            self._bins = [*self._bins, Bins(axis, self.x)]
 
     def best_rule(self, fit: ForwardFit, found: Sequence[Pattern], bar: float) -> Proposal | None:
         if not (seeds := self._seeds(fit.pulls, found)):
@@ -100,7 +102,7 @@ class PatternSearch:
             seldom = whole.span * first.frequency < _FEW_CYCLES
             added.append(whole.grid(knots) if seldom else phase.grid(knots // 3 + 2))
             fit.add(added[-1].columns(self.x))
-        self._bins.append(phase)
+        self._bins = [*self._bins, phase]
         self._add_steps([phase])
         return added
 
@@ -113,11 +115,11 @@ class PatternSearch:
             share = column.mean()
             column -= share
             column /= np.sqrt(share * (1 - share)) + 1e-12
-        self._coarse += [Condition(own.axis, cut) for own, cut in cuts]
+        self._coarse = [*self._coarse, *(Condition(own.axis, cut) for own, cut in cuts)]
         self._steps = np.concatenate([self._steps, steps], axis=1) if self._steps.size else steps
 
     def _seeds(self, pulls: Floats, found: Sequence[Pattern]) -> list[Rule]:
-        """The best single thresholds, the corners of the best pairs, a change of slope, and parts of rules."""
+        """The best thresholds, the corners of the best pairs, a change of slope, and parts of rules."""
         if not self._coarse:
             return []
         steps = [(*own.best_step(own.sums(pulls)), own.axis) for own in self._bins if own.occupied > 2]

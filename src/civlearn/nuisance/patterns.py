@@ -41,6 +41,11 @@ class Rule:
     conditions: tuple[Condition, ...]
     slope: int | None = None
 
+    @property
+    def features(self) -> set[int]:
+        stepped = {feature for condition in self.conditions for feature in condition.axis.features}
+        return stepped if self.slope is None else stepped | {self.slope}
+
     def columns(self, x: Floats) -> Floats:
         values = (
             np.full(len(x), _HEIGHT) if self.slope is None else np.clip(x[:, self.slope], -_REACH, _REACH)
@@ -58,6 +63,10 @@ class Wave:
     frequency: float
     growing: bool = False
 
+    @property
+    def features(self) -> set[int]:
+        return {self.feature}
+
     def columns(self, x: Floats) -> Floats:
         angle = 2 * np.pi * self.frequency * x[:, self.feature]
         waves = side_by_side(np.cos(angle), np.sin(angle))
@@ -70,6 +79,10 @@ class Grid:
 
     axis: Axis
     knots: Floats
+
+    @property
+    def features(self) -> set[int]:
+        return set(self.axis.features)
 
     def columns(self, x: Floats) -> Floats:
         count, each = len(self.knots), np.arange(len(x))

@@ -71,6 +71,12 @@ class Sieve:
         index_shapes = Shapes.fit(indices, np.ones(slopes.shape[1], dtype=bool), _INDEX_CURVES)
         return cls(finder.shapes, terms, slopes, index_shapes, patterns)
 
+    @property
+    def curved_features(self) -> set[int]:
+        """Those that some term or pattern uses."""
+        smooth = {feature for term in self.terms for feature, _ in term}
+        return smooth.union(*(pattern.features for pattern in self.patterns))
+
     def expand(self, x: Floats) -> Floats:
         features = with_intercept(x, self.shapes.evaluate(x, self.terms), pattern_columns(x, self.patterns))
         if not self.indices.shape[1]:

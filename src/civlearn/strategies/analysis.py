@@ -1,7 +1,7 @@
 """One design and its options, with the work that several strategies share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,7 +11,10 @@ from civlearn.arrays import Flags
 from civlearn.design.design import Design
 from civlearn.effects.average import Fit, fit_scores
 from civlearn.effects.scores import adjustment_scores
+from civlearn.effects.treated import check_target
+from civlearn.inference.least_squares import side_by_side
 from civlearn.nuisance.controls import Controls
+from civlearn.nuisance.learners import check_learner_is_used
 from civlearn.options import Options
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.audit import Audit, audit
@@ -24,6 +27,11 @@ class Analysis:
     design: Design
     options: Options
     _done: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        check_target(self.design, self.options)
+        if self.options.learner is not None:
+            check_learner_is_used(self.options.learner, self.design)
 
     @property
     def named(self) -> bool:
@@ -42,7 +50,12 @@ class Analysis:
         if key not in self._done:
             options, linear = self.options, self.options.method.linear_controls
             self._done[key] = Controls(
-                self.design, options.seed, linear, options.learner, excluded if key else None
+                self.design,
+                options.seed,
+                linear,
+                options.learner,
+                excluded if key else None,
+                target=options.target,
             )
         return self._done[key]
 
@@ -55,6 +68,9 @@ class Analysis:
         """If nothing is hidden. Adjusting for an instrument adds bias, so suggested ones are left out."""
         suggested = () if self.named else self.audit.suggested
         controls = self.controls(np.array([f.column in suggested for f in self.design.covariates.features]))
+        if self.design.endogenous.features:
+            # Other treatments are held fixed, and both groups of proxies are adjusted for.
+            controls = replace(controls, given=lambda b: side_by_side(b.v, *[b.z] * self.options.proxies))
         return fit_scores(adjustment_scores(controls), controls, reweight=True)
 
 

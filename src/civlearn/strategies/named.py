@@ -6,7 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from civlearn import phrases
-from civlearn.effects.average import Fit, coefficient_section, fit_scores, instrumented_estimand
+from civlearn.effects.average import (
+    Fit,
+    coefficient_section,
+    complier_estimand,
+    fit_scores,
+    instrumented_estimand,
+)
 from civlearn.effects.balance import instrument_sections
 from civlearn.effects.response import fit_structural, targeted
 from civlearn.effects.scores import named_scores
@@ -73,9 +79,7 @@ def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
         std_error=stage.std_error * design.unit,
         p_value=_p_value(pieces) if verdict == "contradictory" else stage.p_value(),
         verdict=verdict,
-        estimand="The compliers': those who take the treatment because of the instrument."
-        if compliers
-        else instrumented_estimand(fit),
+        estimand=complier_estimand(fit) if compliers else instrumented_estimand(fit),
         instruments=names,
         instrument_source=f"{phrases.names(names)} (named)",
         first_stage=first_stage,
