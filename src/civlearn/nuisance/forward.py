@@ -35,10 +35,16 @@ class ForwardFit:
         fresh[:, _squares(fresh) <= 1e-6 * _squares(values)] = 0.0
         return np.asfortranarray(fresh)
 
-    def gains(self, columns: Floats) -> Floats:
-        """Each column's squared t statistic if it alone were added, and the noise were even."""
+    def gains(self, columns: Floats) -> tuple[Floats, Floats]:
+        """Each column's squared t statistic if it alone were added, and its design effect.
+
+        That is the factor, 1 or more, by which clusters and uneven noise have shrunk the statistic.
+        """
         fresh = self.fresh(columns)
-        return (self.left @ fresh) ** 2 / (_squares(fresh) + 1e-300) / self.noise
+        sizes, moments = _squares(fresh) + 1e-300, self.left @ fresh
+        products = self.rows.unit_sums(fresh * (self.left[:, None] - fresh * (moments / sizes)))
+        inflation = np.maximum(_squares(products) / sizes / self.noise, 1.0)
+        return moments**2 / sizes / self.noise / inflation, inflation
 
     def held_share(self, sums: Floats) -> Floats:
         """The sum of squares that the fit already holds of each column, given its products with `design`."""

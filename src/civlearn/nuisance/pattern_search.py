@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -16,13 +17,15 @@ _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide t
 _SEEDS = 3
 _ROUGH = 0.6  # the share of its final gain that a rough rule must show already
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
+_WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
 _HARMONIC_GAIN = 4.0
 _ROWS_PER_KNOT, _MOST_KNOTS, _FEW_CYCLES = 16, 256, 6
 
 
 @dataclass(frozen=True)
 class Proposal:
-    gain: float
+    margin: float  # of its squared score over its squared bar
+    bar: float
     column: Floats  # on which it is tested
     pattern: Rule | Wave
 
@@ -55,13 +58,13 @@ class PatternSearch:
     def best_rule(self, fit: ForwardFit, found: Sequence[Pattern], bar: float) -> Proposal | None:
         if not (seeds := self._seeds(fit.pulls, found)):
             return None
-        gains = fit.gains(pattern_columns(self.x, seeds))
-        if gains.max() < _ROUGH * bar**2 + 2:
+        gains, inflation = fit.gains(pattern_columns(self.x, seeds))
+        if gains[best := int(gains.argmax())] < _ROUGH * bar**2 + 2:
             return None
-        gain, rule = sharpened(
-            fit, self.x, seeds[int(gains.argmax())], lambda rule: self._narrower(rule, fit.pulls), bar**2
-        )
-        return Proposal(gain, rule.columns(self.x), rule) if gain > bar**2 else None
+        narrower = partial(self._narrower, pulls=fit.pulls)
+        rule = sharpened(fit, self.x, seeds[best], narrower, bar**2 * inflation[best])
+        weights = sum(len(condition.axis.features) - 1 for condition in rule.conditions)
+        return _proposal(fit, rule, rule.columns(self.x), bar**2 + _WEIGHT_PRICE * weights)
 
     def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
         pulls = fit.pulls
@@ -70,10 +73,11 @@ class PatternSearch:
         peaks = [own.best_cycle(own.sums(pulls), squares) for own in plain]
         if not peaks or max(peaks)[0] < bar**2 + _CYCLE_PRICE:
             return None
-        own, (gain, peak) = plain[peaks.index(max(peaks))], max(peaks)
+        own, (_, peak) = plain[peaks.index(max(peaks))], max(peaks)
         frequency, order = own.fundamental(own.sums(pulls), squares, peak)
         waves = Wave(own.axis.features[0], frequency * order).columns(self.x)
-        return Proposal(gain, waves @ (pulls @ waves), Wave(own.axis.features[0], frequency))
+        first = Wave(own.axis.features[0], frequency)
+        return _proposal(fit, first, waves @ (pulls @ waves), bar**2 + _CYCLE_PRICE)
 
     def best_grid(self, fit: ForwardFit, used: Sequence[int]) -> tuple[float, Grid] | None:
         """`used` counts the terms that each feature has to itself."""
@@ -91,7 +95,7 @@ class PatternSearch:
         harmonics = [replace(first, frequency=first.frequency * (1 + order)) for order in range(HARMONICS)]
         added: list[Pattern] = []
         for wave in (*harmonics, replace(first, growing=True)):
-            if fit.gains(columns := wave.columns(self.x)).sum() > _HARMONIC_GAIN:
+            if fit.gains(columns := wave.columns(self.x))[0].sum() > _HARMONIC_GAIN:
                 fit.add(columns)
                 added.append(wave)
         (whole,) = (own for own in self._bins if own.axis == Axis((first.feature,)))
@@ -160,3 +164,8 @@ class PatternSearch:
         steps, own = self._steps[inside], (column * pulls)[inside]
         scores = ((own - own.mean()).astype(np.float32) @ steps) ** 2 / (steps.var(axis=0) + 1e-3)
         return self._coarse[int(scores.argmax())]
+
+
+def _proposal(fit: ForwardFit, pattern: Rule | Wave, column: Floats, least_gain: float) -> Proposal | None:
+    margin = float(fit.gains(column[:, None])[0][0]) - least_gain
+    return Proposal(margin, least_gain**0.5, column, pattern) if margin > 0 else None

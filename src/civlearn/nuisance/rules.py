@@ -18,8 +18,8 @@ _SOFTNESS = (0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01)  # of a step, in standard de
 
 def sharpened(
     fit: ForwardFit, x: Floats, rule: Rule, narrower: Callable[[Rule], Condition], price: float
-) -> tuple[float, Rule]:
-    """The best rule near `rule`, and its gain. Each further condition must add `price` to that."""
+) -> Rule:
+    """The best rule near `rule`. Each further condition must add `price` to its chi-squared."""
     gain, rule = _with_best_cuts(fit, x, rule)
     for position, condition in enumerate(rule.conditions):
         if len(condition.axis.features) > 1:
@@ -30,7 +30,7 @@ def sharpened(
         if more < gain + price:
             break
         gain, rule = more, longer
-    return gain, rule
+    return rule
 
 
 def _with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:

@@ -76,21 +76,23 @@ class TermFinder:
         patterns: list[Pattern] = []
         smooth_rounds = 0
         for _ in range(_ROUNDS + _MOST_PATTERNS):
+            if patterns and fit.design.shape[1] > len(target) / 4:
+                break
             shortlist = self._shortlist(fit.pulls, terms) if smooth_rounds < _ROUNDS else []
             values, bars = self.shapes.evaluate(self.x, shortlist), np.full(len(shortlist), bar)
             proposals = [search.best_rule(fit, patterns, bar + RULE_PRICE)]
             proposals += [] if only_rules else [search.best_cycle(fit, bar + RULE_PRICE)]
-            best = max(filter(None, proposals), key=lambda proposal: proposal.gain, default=None)
+            best = max(filter(None, proposals), key=lambda proposal: proposal.margin, default=None)
             if best is not None:
                 values = side_by_side(values, best.column)
-                bars = np.append(bars, _among_clusters(bar + RULE_PRICE, self.rows.units))
+                bars = np.append(bars, _among_clusters(best.bar, self.rows.units))
             picks = (
                 fit.pick(values, bars, room - len(terms) - len(patterns), len(shortlist)) if len(bars) else []
             )
 
             grid = None if only_rules else search.best_grid(fit, self._terms_by_feature(terms, patterns))
             fits = grid is not None and fit.design.shape[1] + len(grid[1].knots) < len(target) / 4
-            if grid and fits and (not picks or grid[0] > _GRID_LEAD * fit.gains(values[:, picks[:1]])[0]):
+            if grid and fits and (not picks or grid[0] > _GRID_LEAD * fit.gains(values[:, picks[:1]])[0][0]):
                 patterns.append(grid[1])
                 fit.add(grid[1].columns(self.x))
                 continue
@@ -144,7 +146,7 @@ def _room(base: Floats) -> int:
 
 def _among_clusters(bar: float, units: int) -> float:
     """A robust score cannot exceed the root of the clusters, so its bar comes from Student's t."""
-    t = stdtrit(units - 1, ndtr(bar))
+    t = stdtrit(units - 1, ndtr(-bar))
     return float(t * np.sqrt(units / (t * t + units - 1)))
 
 
