@@ -10,6 +10,7 @@ from civlearn.arrays import Floats
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.effects.average import Fit
 from civlearn.effects.scores import arm_scores
+from civlearn.effects.treated import TreatedScores
 from civlearn.inference import bounds
 from civlearn.inference.bounds import Bounds, Figures
 from civlearn.inference.confidence import ConfidenceSet, scaled
@@ -45,16 +46,17 @@ def answer(analysis: Analysis) -> Answer | None:
     whose, doubt, tests = "the effect on the treated" if on_treated else "everyone's effect", "", []
 
     if (fit := _with_two_arms(analysis)) is not None:
-        arms = _doubly_robust(fit, cells) if fit.plain.scores.doubly_robust else _partially_linear(fit, cells)
-        largest, p_value = bounds.instrumental_inequality(_as_cautious_as(fit, arms))
+        alike = fit.plain.scores.doubly_robust and not isinstance(fit.plain.scores, TreatedScores)
+        arms = _as_cautious_as(fit, (_doubly_robust if alike else _partially_linear)(fit, cells))
+        largest, p_value = bounds.instrumental_inequality(arms)
         refuted = p_value < 1 - options.level
         tests.append(_inequality_section(largest, p_value, refuted))
         if refuted:
             doubt = " The data refute the instrument, so it is not used."
         elif not on_treated:
-            found[_BALKE_PEARL] = bounds.effect_bounds(_as_cautious_as(fit, arms))
+            found[_BALKE_PEARL] = bounds.effect_bounds(arms)
             assumption = f"Only that the outcome {scale}, and that the named instrument is valid."
-            if not fit.plain.scores.doubly_robust and (design.covariates.features or design.absorbed):
+            if not alike and (design.covariates.features or design.absorbed):
                 whose += " (with the instrument, each kind of row counts by how much that varies in it)"
 
     name, best = list(found.items())[-1]

@@ -16,6 +16,7 @@ from civlearn.arrays import Floats
 from civlearn.design.design import RowFunction, Sample
 from civlearn.effects.average import Fit
 from civlearn.effects.scores import arm_scores
+from civlearn.effects.treated import TreatedScores
 from civlearn.errors import InputError
 from civlearn.inference.bounds import e_value
 from civlearn.inference.confidence import hull
@@ -105,9 +106,12 @@ def _section(analysis: Analysis, headline: Answer) -> Section:
         rows["E-value"] = (strength, *_NONE[1:])
         rows["E-value of the interval"] = (e_value(min(max(low, 1.0), high)), *_NONE[1:])
 
-    whose = "Among compliers" if instrumented else "If nothing is hidden"
-    if not instrumented and headline.is_adjusted and headline.verdict == "identified":
-        whose = "Among the treated" if analysis.options.target == "treated" else "Adjusted"
+    on_treated = isinstance(arms.fit.plain.scores, TreatedScores)
+    whose = "Among the treated" if on_treated else "Adjusted"
+    if instrumented:
+        whose = "Among treated compliers" if on_treated else "Among compliers"
+    elif not (headline.is_adjusted and headline.verdict == "identified"):
+        whose = "If nothing is hidden" + ", among the treated" * on_treated
     event = f"{design.outcome.name} = {design.outcome.levels[1]}"
     untreated, treated = (phrases.number(rows[f"risk if {arm}"][0]) for arm in ("untreated", "treated"))
     brief = f"{whose}, the risk of {event} is {treated} if treated and {untreated} if not"
@@ -137,27 +141,26 @@ def _treatment(block: Sample) -> Floats:
 
 
 def _split(fit: Fit, exposure: RowFunction, instrument: RowFunction, level: float) -> _Arms:
-    """Y times the exposure is adjusted just as Y was, so that the two risks differ by the fit's estimate."""
-    controls, scores, design = fit.controls, fit.plain.scores, fit.controls.design
-
-    def exposed_events(block: Sample) -> Floats:
-        return block.y * exposure(block)
-
-    if scores.doubly_robust and scores.propensity is not None:
-        left = controls.partial_out(lambda block: side_by_side(instrument(block), exposed_events(block)))
-        arms = arm_scores(
-            controls, instrument, scores.propensity, [exposed_events], left.residuals, left.gram
-        )
-        moved: RowFunction = lambda block: np.diff(arms(block))[:, 0]  # noqa: E731
-    else:
-        residuals = controls.partial_out(lambda block: exposed_events(block)[:, None]).residuals
-        moved = lambda block: residuals(block)[:, 0]  # noqa: E731
+    scores, design = fit.plain.scores, fit.controls.design
+    events = _adjusted_like_outcome(fit, instrument, lambda block: block.y * exposure(block))
 
     def columns(block: Sample) -> Floats:
-        exposed = moved(block)
+        exposed = events(block)[:, 0]
         return side_by_side(fit.plain.instrument(block), exposed - scores.y(block), exposed, scores.w(block))
 
     def counts(block: Sample) -> Floats:
         return np.bincount((2 * exposure(block) + block.y).astype(int), minlength=4).reshape(2, 2)
 
     return _Arms(fit, design.cached(columns), design.total(counts), level)
+
+
+def _adjusted_like_outcome(fit: Fit, instrument: RowFunction, target: RowFunction) -> RowFunction:
+    """By the fit's own steps, so that the two risks differ by its estimate. It gives one column."""
+    controls, scores = fit.controls, fit.plain.scores
+    if isinstance(scores, TreatedScores):
+        return scores.contrast([target])
+    if not scores.doubly_robust or scores.propensity is None:
+        return controls.partial_out(lambda block: target(block)[:, None]).residuals
+    left = controls.partial_out(lambda block: side_by_side(instrument(block), target(block)))
+    arms = arm_scores(controls, instrument, scores.propensity, [target], left.residuals, left.gram)
+    return lambda block: np.diff(arms(block))
