@@ -177,3 +177,11 @@ def test_the_compliers_are_described(options):
     assert ((found.compliers - truth).abs() < 3 * found.std_error).all()
     assert found.p_value["x0"] < 1e-6 < found.p_value["x1"]
     assert result.details["instrument_balance"].std_difference.abs().max() < 0.06
+
+
+def test_the_treated_compliers_of_an_offer_are_the_treated():
+    data = civlearn.datasets.pension().data
+    result = civlearn.estimate(
+        data, "p401k", "nettfa", instruments="e401k", target="treated", method="linear"
+    )
+    assert result.details["compliers"].compliers["inc"] == pytest.approx(data.inc[data.p401k == 1].mean())

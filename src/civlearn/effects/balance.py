@@ -9,6 +9,7 @@ from scipy.special import betaincc, fdtrc
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.effects.average import Fit
+from civlearn.effects.treated import TreatedScores
 from civlearn.inference.checks import WEAK_BELOW, Diagnostic
 from civlearn.inference.least_squares import side_by_side, solve, with_intercept
 from civlearn.inference.second_stage import SecondStage
@@ -187,9 +188,12 @@ def _compliers(stage: SecondStage) -> Section:
     )
     share, error = abs(stage.usual.slopes[1, 0]), np.sqrt(abs(stage.usual.covariance[1, 0, 1, 0]))
     table.loc["share of rows"] = 1.0, share, error, np.nan
+    among = "the rows"
+    if isinstance(stage.scores, TreatedScores):
+        among = "the rows at the value that encourages treatment, and only those compliers are described"
     text = (
         f"Compliers are treated at one value of {design.instruments.columns[0]} and not at the other, and "
-        f"the effect is theirs. If it moves nobody the opposite way, they are {share:.1%} of the rows. No "
+        f"the effect is theirs. If it moves nobody the opposite way, they are {share:.1%} of {among}. No "
         "single row can be named as one, but their means can be found. A covariate's standard error and "
         "p-value are of its gap from everyone's mean."
     )
