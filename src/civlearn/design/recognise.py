@@ -8,7 +8,7 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.design.glimpse import Glimpse
-from civlearn.io.dates import names_a_date
+from civlearn.io.cells import names_a_date
 from civlearn.io.values import parse
 
 _UNITS = (

@@ -8,8 +8,10 @@ import pandas as pd
 
 from civlearn.arrays import Floats
 from civlearn.errors import InputError
+from civlearn.io.cells import to_numbers
+from civlearn.io.names import fold
 from civlearn.io.values import Values, meaning, number_text
-from civlearn.io.words import fold, negates
+from civlearn.io.words import negates
 
 MIN_ARM = 5  # rows with each value of a two-valued treatment; a robust error needs several
 
@@ -71,7 +73,7 @@ def contrast(treatment: Target, start: Any, end: Any) -> Floats:
             return np.array([_named(value, list(treatment.levels), [], column) for value in distinct], float)[
                 codes
             ]
-        doses = np.asarray(pd.to_numeric(distinct, errors="coerce"), float)
+        doses = to_numbers(distinct)
         if not np.isfinite(doses).all():
             raise InputError(f"The values of the treatment {treatment.name!r} must be finite numbers.")
         return doses[codes]
@@ -83,7 +85,7 @@ def _with_numeric_levels(values: Values) -> Values:
     """Levels that are themselves numbers, as in R's `factor(c(0, 6, 12))`, are their own codes."""
     if values.codes or not values.is_category:
         return values
-    numbers = pd.to_numeric(pd.Series(values.levels), errors="coerce").to_numpy(float)
+    numbers = to_numbers(values.levels)
     return replace(values, codes=tuple(numbers.tolist())) if np.isfinite(numbers).all() else values
 
 

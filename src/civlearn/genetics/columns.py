@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from civlearn.errors import InputError, unknown_name
-from civlearn.io.frames import find_name, fold
+from civlearn.io.cells import to_numbers
+from civlearn.io.names import find_name, fold
 
 SIDES = ("exposure", "outcome")
 
@@ -71,7 +72,7 @@ def standardise(table: pd.DataFrame, located: Mapping[str, str]) -> pd.DataFrame
     fields = {}
     for field, name in located.items():
         if field in NUMBERS:
-            numbers = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+            numbers = to_numbers(table[name])
             fields[field] = np.where(np.isfinite(numbers), numbers, np.nan)
         else:
             fields[field] = table[name].astype("string[pyarrow]").str.strip().replace("", None).array

@@ -14,6 +14,7 @@ from civlearn.genetics.columns import SIDES
 from civlearn.genetics.harmonise import align
 from civlearn.genetics.slopes import Slopes
 from civlearn.genetics.tables import Source
+from civlearn.io.cells import to_number
 
 GENOME_WIDE = 5e-8
 _MOST_SELECTED = 1_000_000
@@ -101,9 +102,10 @@ def _score(p_value: float | pd.Series) -> np.ndarray:
 
 def _side(batch: pd.DataFrame, located: Mapping[str, str], side: str) -> pd.DataFrame:
     snps = columns.standardise(batch, located)
-    flags = (
-        snps.pop("mr_keep").str.lower().isin(["true", "t", "1", "1.0", "yes"]) if "mr_keep" in snps else True
-    )
+    flags: pd.Series | bool = True
+    if "mr_keep" in snps:
+        said = snps.pop("mr_keep")
+        flags = said.isin([word for word in said.dropna().unique() if to_number(word) == 1])
     return snps.rename(columns={field: f"{field}.{side}" for field in _OF_A_SIDE}).assign(kept=flags)
 
 

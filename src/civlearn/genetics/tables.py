@@ -9,14 +9,17 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv
 
 from civlearn.errors import InputError
 from civlearn.genetics.columns import NUMBERS
+from civlearn.io.cells import MISSING_TEXT
+from civlearn.io.delimited import find_delimiter
 from civlearn.io.frames import as_frame
+from civlearn.io.read import read
 
 _STREAMED_BYTES = 2_000_000  # a smaller file gets all the care of `civlearn.read`
 _TEXT = (".csv", ".tsv", ".tab", ".txt")
-_MISSING = ("#NA", "NA", ".")
 _STREAM_OPTIONS = {"encoding", "delimiter", "decimal", "missing", "header_row"}
 
 
@@ -59,14 +62,12 @@ class Source:
     def _frame(self) -> pd.DataFrame:
         if not isinstance(self.data, str | os.PathLike):
             return as_frame(self.data)
-        from civlearn.io.read import read
-
         return read(self.data, **{**self.reading, "missing": self._missing})
 
     @property
     def _missing(self) -> list[str]:
         more = self.reading.get("missing") or ()
-        return [*_MISSING, *([more] if isinstance(more, str) else map(str, more))]
+        return ["#NA", *([more] if isinstance(more, str) else map(str, more))]
 
     @cached_property
     def _streamed(self) -> Path | None:
@@ -95,16 +96,9 @@ class Source:
             raise InputError(f"Cannot read {os.fspath(self.data)}. {error}") from error
 
     def _stream_text(self, path: Path, types: Mapping[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
-        from pyarrow import csv
-
         options, skipped = self.reading, (self.reading.get("header_row") or 1) - 1
-        delimiter = options.get("delimiter")
-        if delimiter is None:
-            with pa.input_stream(path) as file:
-                line = file.read(1 << 16).split(b"\n")[skipped]
-            delimiter = max(
-                "\t,; ", key=lambda mark: (mark != " " and mark.encode() in line, line.count(ord(mark)))
-            )
+        delimiter = options.get("delimiter") or find_delimiter(path, options.get("encoding"))
+        usual = (spell(word) for word in MISSING_TEXT for spell in (str.lower, str.upper))
         yield from csv.open_csv(
             path,
             csv.ReadOptions(
@@ -114,7 +108,7 @@ class Source:
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=[*csv.ConvertOptions().null_values, *self._missing],
+                null_values=[*usual, "NaN", *self._missing],
                 strings_can_be_null=True,
                 decimal_point=options.get("decimal") or ".",
             ),

@@ -1,15 +1,24 @@
-"""Turn columns of typed-in text into numbers, dates or tidy text."""
+"""The one place where a cell's text becomes a missing value, a yes or no, a number or a date."""
 
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from civlearn.arrays import Flags, Floats
 from civlearn.errors import InputError
-from civlearn.io.words import MISSING_TEXT
+from civlearn.io.names import fold
+
+# Compared after stripping and lowering the cell. "None" is absent on purpose: it is a common answer.
+MISSING_TEXT = frozenset({"", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#null!"})
+_YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
 
 _HEAD = 1000
 _OTHER_MARK = {".": ",", ",": "."}
@@ -17,6 +26,21 @@ _SPACERS = " \u00a0\u2009\u202f'\u2019"
 _UNITS = "$€£¥₹%"
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
 _LIKE_A_NUMBER = "^[-+(\u2212$€£ ]*[0-9][0-9.,' ]*[%)$€£ ]*$"
+
+_CLOCK = r"(?:[ T,:]+(\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)?) ?(?:z|utc|gmt|[-+]\d\d:?\d\d)?)?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"\d\d(?:\d\d)?"
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(\d{{4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]\d\d?"  # 2024/02/01
+    rf"|\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}"  # 01/02/2024
+    rf"|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}"  # 1 Feb 24, 01feb2024
+    rf"|{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}){_CLOCK}",  # Feb 1, 2024
+    re.IGNORECASE,
+)
+_PERIOD = re.compile(rf"\d{{4}}(?:[-/m]\d\d?|[- ]?q[1-4])|{_MONTH}[- ]\d{{4}}", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(?!.*(to.?date|candidate|mandate)$)(date[\W_].*|.*(date|dte))", re.IGNORECASE)
+_LAST_SHORT_YEAR = 2040  # "41" is 1941
 
 
 def _number_pattern(mark: str) -> str:
@@ -28,7 +52,8 @@ def _number_pattern(mark: str) -> str:
     return f"^(?:{sign}?(?:{unit}{gap})?{digits}|{unit}{gap}{sign}{digits}|{sign}?{digits}{gap}{unit})$"
 
 
-NUMBER_PATTERNS = {mark: _number_pattern(mark) for mark in _OTHER_MARK}
+_NUMBERS = {mark: _number_pattern(mark) for mark in _OTHER_MARK}
+NUMBER = re.compile("|".join(_NUMBERS.values()))
 
 
 @dataclass(frozen=True)
@@ -40,64 +65,97 @@ class Spelling:
     usual_decimal: str | None = "."
 
 
-def tidy(text: pa.ChunkedArray, missing: frozenset[str]) -> pa.ChunkedArray:
+def cell_text(cell: object) -> str:
+    """A cell as it would be typed: 2020 and not 2020.0, and nothing for an empty one."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
+
+
+def is_value(text: str) -> bool:
+    """Whether a cell is a number or a word for missing, as names are not."""
+    return text.lower() in MISSING_TEXT or bool(NUMBER.match(text))
+
+
+def tidy(text: pa.ChunkedArray, missing: frozenset[str] = MISSING_TEXT) -> pa.ChunkedArray:
     """The cells without stray spaces, and null where they spell a missing value."""
     text = pc.utf8_trim_whitespace(text)
-    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        lowered = pc.ascii_lower(text)
-    else:
-        text = pc.utf8_normalize(text, "NFC")
-        lowered = pc.utf8_lower(text)
+    is_ascii = pc.all(pc.string_is_ascii(text), min_count=0).as_py()  # and so several times faster
+    text = text if is_ascii else pc.utf8_normalize(text, "NFC")
+    lowered = pc.ascii_lower(text) if is_ascii else pc.utf8_lower(text)
     is_missing = pc.is_in(lowered, pa.array(sorted(missing), text.type))
-    return pc.if_else(is_missing, pa.scalar(None, text.type), text) if pc.any(is_missing).as_py() else text
+    return pc.if_else(is_missing, None, text) if pc.any(is_missing).as_py() else text
 
 
-def marks_in_use(columns: Iterable[pa.ChunkedArray]) -> set[str]:
-    """The decimal marks that the first rows of a file's numeric columns prove."""
-    heads = (tidy(column[:_HEAD].combine_chunks(), MISSING_TEXT).drop_null() for column in columns)
-    return {mark for head in heads if (mark := _proven_mark(head)) and _mostly_numbers(head)}
+def yes_no(texts: Collection[str]) -> list[float] | None:
+    """Distinct texts as 1 and 0, if all are yes or no. F beside N is an initial."""
+    if not 0 < len(texts) <= len(_YES_NO):
+        return None
+    words = [fold(text) for text in texts]
+    initials = {"y", "n"} & set(words) and {"t", "f"} & set(words)
+    return None if initials or set(words) - _YES_NO.keys() else [_YES_NO[word] for word in words]
 
 
-def parse(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[str]) -> pa.ChunkedArray:
-    """Numbers or dates if every cell is one, and otherwise text."""
+def to_number(value: object) -> float:
+    """A plain number or a word for yes or no, so that 1, "1.0" and "Yes" agree. Anything else is NaN."""
+    text = fold(str(value))
+    return float(text) if re.match(_PLAIN_NUMBER, text) else _YES_NO.get(text, np.nan)
+
+
+def to_numbers(values: Any) -> Floats:
+    """Numbers, or text such as 1.5, with NaN for any other cell."""
+    column = pd.Series(values)
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    text = pc.utf8_trim_whitespace(pa.array(column.astype("string[pyarrow]")))
+    plain = pc.if_else(pc.match_substring_regex(text, _PLAIN_NUMBER), text, None)
+    return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def resemble_numbers(texts: pd.Series) -> Flags:
+    """Which texts were meant as numbers, such as "(1,5)"."""
+    return texts.str.match(_LIKE_A_NUMBER).to_numpy(bool)
+
+
+def typed(table: pa.Table, names: Collection[str], spelling: Spelling) -> pa.Table:
+    """Some of a file's columns of text, each as numbers or ISO dates if all its cells are."""
+    heads = (tidy(column[:_HEAD].combine_chunks()).drop_null() for column in table.columns)
+    file_marks = {mark for head in heads if (mark := _proven_mark(head)) and _mostly_numbers(head)}
+    return pa.table({name: _typed(name, table[name], spelling, file_marks) for name in names})
+
+
+def _typed(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[str]) -> pa.ChunkedArray:
     plain = _as_numbers(text)
-    by_default = file_marks == {"."} or (not file_marks and spelling.usual_decimal == ".")
-    uses_point = spelling.decimal == "." if spelling.decimal else by_default
-    if plain is not None and (uses_point or pa.types.is_integer(plain.type)):
+    expected = {spelling.decimal} if spelling.decimal else file_marks or {spelling.usual_decimal}
+    if plain is not None and (expected == {"."} or pa.types.is_integer(plain.type)):
         return plain
     text = tidy(text, spelling.missing)
     head = text.drop_null()[:_HEAD]
     if not _mostly_numbers(head):
-        return _as_dates(text)
+        # Other spellings of a date can be ambiguous, which matters only if a study uses the column.
+        return _cast(text, pa.timestamp("us")) or _cast(text, pa.timestamp("us", "UTC")) or text
     mark = spelling.decimal or _proven_mark(head) or _settle_mark(name, text, spelling, file_marks)
-    if not pc.any(pc.match_substring(text, _OTHER_MARK[mark])).as_py():
-        plain = _as_numbers(pc.replace_substring(text, mark, "."))
-        if plain is not None:
-            return plain
-    if len(_units(text)) > 1:
+    if not _holds(text, _OTHER_MARK[mark]) and (plain := _as_numbers(pc.replace_substring(text, mark, "."))):
+        return plain
+    if sum(_holds(text, unit) for unit in _UNITS) > 1:
         return text
     # Numbers beside a stray word are respelled too, so that the word is seen to be the odd one out.
     bare = pc.replace_substring_regex(text, f"[{_OTHER_MARK[mark]}{_SPACERS}{_UNITS}]", "")
     bare = pc.replace_substring(pc.replace_substring(bare, "\u2212", "-"), mark, ".")
     text = pc.if_else(_fits(text, mark), bare, text)
-    numbers = _as_numbers(text)
-    return text if numbers is None else numbers
+    return _as_numbers(text) or text
 
 
-def plain_numbers(text: pa.Array) -> tuple[Floats, Flags]:
-    """Cells such as 1.5 as numbers, with NaN for the rest; and which resemble a number, as "(1,5)" does."""
-    plain = pc.match_substring_regex(text, _PLAIN_NUMBER)
-    numbers = pc.if_else(plain, text, pa.scalar(None, text.type)).cast(pa.float64())
-    resemble = pc.or_(plain, pc.match_substring_regex(text, _LIKE_A_NUMBER))
-    return numbers.to_numpy(zero_copy_only=False), resemble.to_numpy(zero_copy_only=False)
+def _holds(text: pa.ChunkedArray, part: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, part)).as_py())
 
 
 def _fits(text: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(text, NUMBER_PATTERNS[mark])
+    return pc.match_substring_regex(text, _NUMBERS[mark])
 
 
 def _mostly_numbers(text: pa.ChunkedArray) -> bool:
-    return 2 * pc.sum(pc.or_(_fits(text, "."), _fits(text, ",")), min_count=0).as_py() >= len(text)
+    return 2 * pc.sum(pc.match_substring_regex(text, NUMBER.pattern), min_count=0).as_py() >= len(text)
 
 
 def _proven_mark(text: pa.ChunkedArray) -> str | None:
@@ -110,7 +168,7 @@ def _proven_mark(text: pa.ChunkedArray) -> str | None:
 
 def _settle_mark(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[str]) -> str:
     doubtful = text.filter(pc.match_substring_regex(text, r"\d[.,]\d"))
-    doubtful = doubtful.filter(pc.or_(_fits(doubtful, "."), _fits(doubtful, ",")))
+    doubtful = doubtful.filter(pc.match_substring_regex(doubtful, NUMBER.pattern))
     if not len(doubtful):
         return "."
     if mark := _proven_mark(doubtful):
@@ -124,10 +182,6 @@ def _settle_mark(name: str, text: pa.ChunkedArray, spelling: Spelling, file_mark
         f"Column {name!r} holds {example!r}, which could have decimals or thousands. "
         "Name the decimal mark with --decimal . or --decimal ,"
     )
-
-
-def _units(text: pa.ChunkedArray) -> list[str]:
-    return [unit for unit in _UNITS if pc.any(pc.match_substring(text, unit)).as_py()]
 
 
 def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
@@ -150,9 +204,87 @@ def _as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return None if too_long and pc.all(pc.utf8_is_digit(pc.utf8_ltrim(text, "-"))).as_py() else numbers
 
 
-def _as_dates(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """ISO 8601 only. Other spellings can be ambiguous, which matters only if a study uses the column."""
-    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        if (dates := _cast(text, kind)) is not None:
-            return dates
-    return text
+def to_days(dates: pd.Series, spelling: str | None = None) -> Floats:
+    """Typed dates, or text in one spelling, as days since 1970."""
+    since = pd.to_datetime(dates, format=spelling, utc=True, errors="coerce") - pd.Timestamp(0, tz="UTC")
+    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+
+
+def names_a_date(name: str) -> bool:
+    """Whether a column's name, such as `visit_date`, says that its numbers are dates."""
+    return bool(_DATE_NAME.fullmatch(name.strip()))
+
+
+def packed_days(numbers: Floats) -> Floats | None:
+    """Numbers such as 20240201 as days, or None unless every one is such a date."""
+    codes, distinct = pd.factorize(numbers)
+    if not len(distinct) or not ((distinct % 1 == 0) & (distinct > 17e6) & (distinct < 22e6)).all():
+        return None
+    days = to_days(pd.Series(distinct.astype(int).astype(str)), "%Y%m%d")
+    return None if np.isnan(days).any() else np.append(days, np.nan)[codes]
+
+
+def written_days(texts: pd.Series, name: str) -> Floats | None:
+    """Distinct texts as days, NaN where one is no date; None unless most are dates.
+
+    Raises:
+        InputError: Every date could have its day or its month first.
+    """
+    if not _mostly(texts, _DATE):
+        return None
+    if texts.iloc[0][:4].isdigit() and not np.isnan(days := to_days(texts, "ISO8601")).any():
+        return days
+    parts = texts.str.extract(f"^{_DATE.pattern}$", flags=re.IGNORECASE)
+    codes, written = pd.factorize(parts[0])
+    days = np.append(_calendar_days(pd.Series(written), name), np.nan)[codes]
+    if 2 * np.isnan(days).sum() >= len(days):
+        return None  # codes such as 45-67-89
+    codes, clocks = pd.factorize(parts[1])
+    return days + np.append(to_days("1970-01-01 " + pd.Series(clocks, dtype=str), "mixed"), 0.0)[codes]
+
+
+def period_days(texts: pd.Series) -> Floats | None:
+    """Months or quarters, such as "2024-02" or "2024q1", as their first days; None unless all are."""
+    if not _mostly(texts, _PERIOD):
+        return None
+    days = to_days(texts.str.upper().str.replace(r"(?<=\d)M| (?=Q)", "-", regex=True), "mixed")
+    return None if np.isnan(days).any() else days
+
+
+def _mostly(texts: pd.Series, pattern: re.Pattern[str]) -> bool:
+    tried = texts.iloc[:: max(1, len(texts) // 200)]
+    return 2 * sum(bool(pattern.fullmatch(text)) for text in tried) > len(tried)
+
+
+def _calendar_days(written: pd.Series, name: str) -> Floats:
+    """One order of day and month serves the whole column: the one that makes the most dates."""
+    # Three fields between spaces, with a month's name cut to three letters.
+    fields = written.str.replace(r"(?i)(?<=\d)(st|nd|rd|th)", "", regex=True)
+    fields = fields.str.replace(r"(?i)([a-z]{3})[a-z]*", r" \1 ", regex=True)
+    fields = fields.str.replace(r"\W+", " ", regex=True).str.strip()
+
+    def first_of(*spellings: str) -> Floats:
+        days = np.full(len(fields), np.nan)
+        for spelling in spellings:
+            dates = pd.to_datetime(fields, format=spelling, errors="coerce")
+            if "%y" in spelling:
+                dates = dates.mask(dates.dt.year > _LAST_SHORT_YEAR, dates - pd.DateOffset(years=100))
+            days = np.where(np.isnan(days), to_days(dates), days)
+        return days
+
+    plain = first_of("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
+    day_first, month_first, year_first = (
+        np.where(np.isnan(plain), first_of(*spellings), plain)
+        for spellings in (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
+    )
+    best, other = sorted((day_first, month_first), key=lambda days: np.isnan(days).sum())
+    differ = ~np.isnan(best) & (best != other)
+    if differ.any() and np.isnan(best).sum() == np.isnan(other).sum():
+        raise InputError(
+            f"Column {name!r} holds dates such as {written[differ].iloc[0]!r}, which could have the day or "
+            "the month first. Write them as 2024-02-01, or make each date a group with --categorical."
+        )
+    # Days read as two-digit years would spread 24-02-01 and its like over three decades.
+    if not np.isnan(year_first).any() and (np.isnan(best).any() or np.ptp(year_first) < np.ptp(best)):
+        return year_first
+    return best

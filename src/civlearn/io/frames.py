@@ -1,20 +1,17 @@
 """Whatever the user passed, as a pandas frame whose columns can be found by name."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from civlearn.errors import InputError, unknown_name
+from civlearn.errors import InputError
 from civlearn.io.arrow import LARGEST_EXACT, to_series
-from civlearn.io.words import fold
+from civlearn.io.names import Name, Names, find_name, find_names, fold
 
 __all__ = ["Name", "Names", "as_frame", "find_name", "find_names", "fold"]
-
-Name = str | int
-Names = Name | Iterable[Name]
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -67,28 +64,3 @@ def _to_pandas(data: Any) -> pd.DataFrame:
     too_wide = [name for name, kind in table.schema.items() if kind in (narwhals.Int128, narwhals.UInt128)]
     columns = table.with_columns(table[name].cast(narwhals.String) for name in too_wide).to_arrow()
     return pd.DataFrame(dict(zip(table.columns, map(to_series, columns.columns), strict=True)), copy=False)
-
-
-def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
-    """The known name that `name` means. Letter case and stray spaces matter only when they must."""
-    if not isinstance(name, Hashable):
-        raise InputError(f"Give the name of one {kind}, not a {type(name).__name__}.")
-    name, known = str(name), list(known)
-    if name in known:
-        return name
-    matches = [other for other in known if fold(other) == fold(name)]
-    if len(matches) > 1:
-        raise InputError(f"{name!r} could mean {matches[0]!r} or {matches[1]!r}. Spell it exactly.")
-    if not matches:
-        raise unknown_name(kind, name, known)
-    return matches[0]
-
-
-def find_names(names: Names | None, known: Iterable[str]) -> tuple[str, ...]:
-    """The known names that one name or several mean, each once."""
-    if names is None:
-        return ()
-    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    known = dict.fromkeys(known)
-    found = (name if isinstance(name, str) and name in known else find_name(name, known) for name in listed)
-    return tuple(dict.fromkeys(map(str, found)))

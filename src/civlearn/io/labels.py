@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from civlearn.io.arrow import LARGEST_EXACT
-from civlearn.io.outline import cell_text
+from civlearn.io.cells import MISSING_TEXT, cell_text, tidy, to_numbers
 from civlearn.io.words import means_no_answer
+
+_NOTED_COLUMNS = 8
 
 
 @dataclass(frozen=True)
@@ -36,20 +40,22 @@ class _Codes(tuple[tuple[str, float], ...]):
     """
 
 
-def interpret(
-    frame: pd.DataFrame, labels: Mapping[str, ValueLabels], missing: frozenset[str]
-) -> dict[str, dict[str, int]]:
-    """Blank the codes that mean missing and make fully labelled columns categorical, in place.
+def interpret(frame: pd.DataFrame, missing: frozenset[str], is_tidy: bool) -> None:
+    """Blank what means missing, make fully labelled columns categorical and complete `attrs`, in place.
 
     Args:
+        frame: As a reader returns it, with any "labels", "value_labels" and "notes" in `attrs`.
         missing: The caller's own missing values, in lower case. Each may be a number or a label.
-
-    Returns:
-        For each column, how many cells each label such as "Refused" made missing.
+        is_tidy: Whether the reader has already tidied the text.
     """
-    numbers = set(pd.to_numeric(pd.Series(sorted(missing), dtype=object), errors="coerce").dropna())
+    found, frame.attrs = frame.attrs, {}
+    labels: Mapping[str, ValueLabels] = found.get("value_labels", {})
+    numbers = {number for number in to_numbers(sorted(missing)) if not np.isnan(number)} if missing else set()
     unanswered: dict[str, Counter[str]] = {}
     for name, column in frame.items():
+        if not is_tidy and pd.api.types.infer_dtype(column) == "string":
+            text = pa.array(column, pa.large_string(), from_pandas=True)
+            frame[name] = column = tidy(text, MISSING_TEXT | missing).to_pandas()
         is_category = isinstance(column.dtype, pd.CategoricalDtype)
         # An ordered category would score "Don't know" as a step of its scale.
         is_scale = is_category and column.cat.ordered
@@ -58,7 +64,7 @@ def interpret(
         if is_category:
             texts = {level: cell_text(level) for level in column.cat.categories}
         else:
-            texts = {code: text.strip() for code, text in labels.get(name, ValueLabels({})).texts.items()}
+            texts = {code: cell_text(text) for code, text in labels.get(name, ValueLabels({})).texts.items()}
         blank = numbers | {code for code, text in texts.items() if text.lower() in missing}
         if is_scale or name in labels:
             counts = _unanswered(column, texts)
@@ -71,7 +77,22 @@ def interpret(
             is_long = column.dtype.kind in "iu" and column.abs().max() >= LARGEST_EXACT
             column = (column.convert_dtypes() if is_long else column).mask(blanked)
         frame[name] = _labelled(column, texts, labels[name].ordered) if name in labels else column
-    return {name: dict(counts) for name, counts in unanswered.items()}
+    frame.attrs = {
+        "labels": {name: text for name, text in found.get("labels", {}).items() if text and name in frame},
+        "codes": {name: codes for name, column in frame.items() if (codes := stored_codes(column))},
+        "unanswered": {name: dict(counts) for name, counts in unanswered.items()},
+        "notes": found.get("notes", []) + _unanswered_note(unanswered),
+    }
+
+
+def _unanswered_note(unanswered: Mapping[str, Counter[str]]) -> list[str]:
+    shown = [
+        f"{sum(counts.values()):,} in {name!r} ({', '.join(map(repr, counts))})"
+        for name, counts in list(unanswered.items())[:_NOTED_COLUMNS]
+    ]
+    if more := len(unanswered) - len(shown):
+        shown.append(f"and some in {more:,} more column{'s' * (more > 1)}")
+    return [f"Codes whose label gives no answer are missing: {'; '.join(shown)}."] if shown else []
 
 
 def _unanswered(column: pd.Series, texts: Mapping[Any, str]) -> dict[Any, int]:

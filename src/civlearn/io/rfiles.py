@@ -11,12 +11,12 @@ from rdata.conversion import SimpleConverter, convert_attrs
 from rdata.parser import RObject, RObjectType, parse_data
 
 from civlearn.errors import InputError
-from civlearn.io import outline
 from civlearn.io.labels import ValueLabels
-from civlearn.io.outline import Request
+from civlearn.io.names import unique_names
+from civlearn.io.request import Request
 
 
-def read_r(path: Path, request: Request) -> pd.DataFrame:
+def read(path: Path, request: Request) -> pd.DataFrame:
     """One data frame's stored values, with their labels in `attrs`."""
     content = path.read_bytes()
     try:
@@ -27,8 +27,7 @@ def read_r(path: Path, request: Request) -> pd.DataFrame:
             encoding = request.encoding or parsed.extra.encoding or "utf-8"
             converter = SimpleConverter({}, default_encoding=encoding)
             frames = _data_frames(parsed.object, path.stem, converter)
-            name = outline.choose_table(list(frames), request.sheet, "data frame")
-            return _convert(frames[name], converter, request)
+            return _convert(frames[request.table(list(frames), "data frame")], converter, request)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # rdata has no error class of its own.
@@ -50,10 +49,10 @@ def _data_frames(root: RObject, default_name: str, converter: SimpleConverter) -
 
 def _convert(table: RObject, converter: SimpleConverter, request: Request) -> pd.DataFrame:
     """Column by column, since rdata's own frames drop labels, date classes and repeated names."""
-    names = outline.unique_names(_texts(convert_attrs(table, converter.convert)["names"]))
+    names = unique_names(_texts(convert_attrs(table, converter.convert)["names"]))
     stored = dict(zip(names, table.value, strict=True))
     columns, labels, value_labels = {}, {}, {}
-    for name in outline.chosen(names, request.columns):
+    for name in request.chosen(names):
         attributes = convert_attrs(stored[name], converter.convert)
         values = converter.convert(stored[name])
         if stored[name].info.type is RObjectType.VEC or np.size(values) != len(values):
@@ -87,12 +86,9 @@ def _column(values: Any, attributes: Mapping[str, Any]) -> pd.Series:
         column = pd.Series(pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min))
     elif values.dtype.kind == "b":
         column = pd.Series(pd.arrays.BooleanArray(values.data, np.ma.getmaskarray(values)))
-    elif np.ma.is_masked(values) or values.dtype.kind == "f":
-        # R's NA is a signalling NaN, which makes later arithmetic warn.
-        numbers = values.astype(np.float64).filled(np.nan)
-        column = pd.Series(np.where(np.isnan(numbers), np.nan, numbers))
-    else:
-        column = pd.Series(values.data.astype(np.int64))
+    else:  # pandas makes masked integers floats. R's NA is a signalling NaN, which makes arithmetic warn.
+        column = pd.Series(values.astype(np.float64 if values.dtype.kind == "f" else np.int64))
+        column = column.mask(column.isna())
 
     if "factor" in classes:
         levels = dict(enumerate(_texts(attributes["levels"]), 1))

@@ -10,9 +10,9 @@ from pandas.api.types import infer_dtype
 
 from civlearn.arrays import Floats, Ints
 from civlearn.errors import InputError
-from civlearn.io import cells, dates
+from civlearn.io import cells
 from civlearn.io.labels import stored_codes
-from civlearn.io.words import MISSING_TEXT, YES_NO, fold, is_yes_no
+from civlearn.io.names import fold
 
 _MANY_NUMBERS = 10  # distinct ones: more than a category's codes
 
@@ -64,19 +64,18 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
     if kind == "c":
         raise InputError(f"Column {column.name!r} holds complex numbers.")
     if kind == "M" or (kind == "O" and infer_dtype(column) in ("date", "datetime")):
-        days = dates.to_days(column)
+        days = cells.to_days(column)
         return parse(pd.Series(days), as_category=True) if as_category else Values(days, is_date=True)
     if kind == "m":
         return parse(column / pd.Timedelta(days=1), as_category=as_category)
     if kind in "biuf" and not as_category:
-        return _numbers(column.to_numpy(dtype=float, na_value=np.nan), column)
+        return _numbers(column.to_numpy(float, na_value=np.nan), column)
 
     positions, texts = _distinct(column)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     stored = stored_codes(column)
     if not as_category:
-        if len(texts) <= len(YES_NO) and is_yes_no([fold(text) for text in texts]):
-            meanings = [YES_NO[fold(text)] for text in texts]
+        if meanings := cells.yes_no(texts):
             words = dict(zip(meanings, texts, strict=True))
             levels = (words.get(0.0, "no"), words.get(1.0, "yes"))
             codes = tuple(stored[level] for level in levels) if stored.keys() >= set(levels) else ()
@@ -98,9 +97,8 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
 
 def meaning(value: object) -> str:
     """A level's text, spelled one way if it is a number or a word for yes or no: 1, 1.0 and "Yes" agree."""
-    text = fold(str(value))
-    number = YES_NO.get(text, pd.to_numeric(text, errors="coerce"))
-    return text if np.isnan(number) else number_text(number)
+    number = cells.to_number(value)
+    return fold(str(value)) if np.isnan(number) else number_text(number)
 
 
 def _numbers(numbers: Floats, column: pd.Series) -> Values:
@@ -111,25 +109,26 @@ def _numbers(numbers: Floats, column: pd.Series) -> Values:
         )
     if column.dtype.kind == "b":
         return Values(numbers, ("False", "True"))
-    if dates.names_a_date(str(column.name)) and (days := dates.packed_days(numbers)) is not None:
+    if cells.names_a_date(str(column.name)) and (days := cells.packed_days(numbers)) is not None:
         return Values(days, is_date=True)
     return Values(numbers)
 
 
 def _written(texts: pd.Series, positions: Ints, column: pd.Series) -> Values | None:
     """The dates or numbers that distinct texts spell, or None if they are a category's levels."""
-    days = dates.written_days(texts, str(column.name))
+    days = cells.written_days(texts, str(column.name))
     if days is None and 2 * len(texts) > len(column):  # Months that repeat serve better as a category.
-        days = dates.period_days(texts)
+        days = cells.period_days(texts)
     if days is not None:
         _refuse_strays(np.isnan(days), "dates", texts, positions, column)
         return Values(np.append(days, np.nan)[positions], is_date=True)
-    numbers, resemble = cells.plain_numbers(pa.array(texts))
+    numbers = cells.to_numbers(texts)
     strays = np.isnan(numbers)
     if not strays.any():
         return _numbers(np.append(numbers, np.nan)[positions], column)
     # A word such as "refused" can fill most rows, and still be the only level that is not a number.
     many = (~strays).sum() > max(_MANY_NUMBERS, len(texts) / 2)
+    resemble = ~strays | cells.resemble_numbers(texts)
     if many or (resemble.any() and resemble[positions[positions >= 0]].mean() >= 0.5):
         _refuse_strays(strays, "numbers", texts, positions, column)
     return None
@@ -161,11 +160,11 @@ def _distinct(column: pd.Series) -> tuple[Ints, pd.Series]:
         return positions, pa.array(np.asarray(distinct)).cast(pa.string()).to_pandas()
     if infer_dtype(distinct) != "string":
         distinct = [number_text(value) if isinstance(value, float) else str(value) for value in distinct]
-    texts = pc.utf8_trim_whitespace(pa.array(pd.Series(distinct, dtype="string[pyarrow]")))
-    if pc.all(pc.string_is_ascii(texts)).as_py():
+    texts = cells.tidy(pa.array(pd.Series(distinct, dtype="string[pyarrow]")))
+    if pc.all(pc.string_is_ascii(texts)).as_py():  # `fold`, at Arrow's speed
         keys = pc.replace_substring_regex(pc.ascii_lower(texts), r"\s+", " ").to_pandas()
     else:
-        keys = texts.to_pandas().map(fold)
-    merged, _ = pd.factorize(keys.mask(keys.isin(MISSING_TEXT)))
+        keys = texts.to_pandas().map(fold, na_action="ignore")
+    merged, _ = pd.factorize(keys)
     level, first = np.unique(merged, return_index=True)
     return np.append(merged, -1)[positions], texts.take(first[level >= 0]).to_pandas()

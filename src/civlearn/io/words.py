@@ -1,14 +1,9 @@
-"""What the words in cells and value labels mean."""
+"""What the labels of a category say: that a level is the control, or that it gives no answer."""
 
 import re
-import unicodedata
-from collections.abc import Collection
 
-# Compared after stripping and lowering the cell. "None" is absent on purpose: it is a common answer.
-MISSING_TEXT = frozenset({"", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#null!"})
-YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
+from civlearn.io.names import fold
 
-_YES_NO_LETTERS = ({"y", "n"}, {"t", "f"})
 # Whole words, so that "novel" and "university" say nothing.
 _NEGATION = re.compile(
     r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctrl|placebo|sham|"
@@ -30,19 +25,6 @@ _NO_ANSWER = re.compile(
     r"|((valid|invalid|legitimate) )skip|skipped( on web)?"
 )
 _ALTERNATIVES = re.compile(r"[/,;:()\[\]]| - | or |(?<=unknown)-")
-
-
-def fold(text: str) -> str:
-    """Text without the differences that people do not mean: case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
-
-
-def is_yes_no(words: Collection[str]) -> bool:
-    """Whether folded words all say yes or no. Letters of both pairs, such as F, N and T, are initials."""
-    if not 0 < len(words) <= len(YES_NO):
-        return False
-    held = set(words)
-    return held <= YES_NO.keys() and not all(held & pair for pair in _YES_NO_LETTERS)
 
 
 def negates(label: str, other: str) -> bool:
