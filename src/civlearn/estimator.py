@@ -22,8 +22,22 @@ _SINGLE_COLUMNS = ("Y", "T", "sample_weight")
 class DVAECIV(BaseEstimator):
     """The effect of T on Y under hidden confounding, with the interface of EconML's estimators.
 
-    The parameters are those of `civlearn.estimate`. The method is that of Cheng et al., "Learning Conditional
-    Instrumental Variable Representation for Causal Effect Estimation" (2023), with a check on its instrument.
+    The method is that of Cheng et al., "Learning Conditional Instrumental Variable Representation for Causal
+    Effect Estimation" (2023), with a check on its instrument. `civlearn.estimate` says more of each argument.
+
+    Args:
+        method: How the effect is estimated. "auto" chooses from what `fit` is given.
+        seed: The seed of every random choice.
+        assume: "randomised", "unconfounded" or "instrument", to pick the answer that rests on it.
+        target: Whom the effect is averaged over: "all" or "treated".
+        level: The level of intervals.
+        candidates: Covariates of which most are valid instruments.
+        categorical: Columns of numbers that are categories.
+        treated: The value of a two-valued T that means treated.
+        event: The value of a two-valued Y that is the event.
+        learner: The model of the controls, by name or as a scikit-learn regressor.
+        network: The settings of the representation's network.
+        deepiv: The settings of the DeepIV second stage.
 
     Attributes:
         result_: The whole result, with its verdict, diagnostics and report.
@@ -34,7 +48,7 @@ class DVAECIV(BaseEstimator):
         >>> import civlearn
         >>> data = civlearn.simulate("plurality", rows=2_000).data
         >>> X = data.drop(columns=["W", "Y"])
-        >>> model = DVAECIV("search").fit(data["Y"], data["W"], X=X)
+        >>> model = civlearn.DVAECIV("search").fit(data["Y"], data["W"], X=X)
         >>> low, high = model.effect_interval(X[:3], alpha=0.1)
         >>> low.shape
         (3,)
@@ -90,6 +104,14 @@ class DVAECIV(BaseEstimator):
             Z: Instruments known to be valid. Without them, one is searched for among the covariates.
             sample_weight: Sampling weights.
             groups: Clusters, in one column or two.
+
+        Example:
+            >>> import civlearn
+            >>> data = civlearn.simulate("plurality", rows=1_000).data
+            >>> X = data.drop(columns=["W", "Y"])
+            >>> model = civlearn.DVAECIV(assume="unconfounded").fit(data["Y"], data["W"], X)
+            >>> model.result_.rows
+            1000
         """
         if Y is None or T is None:
             raise InputError("fit needs both the outcome Y and the treatment T.")
@@ -123,8 +145,16 @@ class DVAECIV(BaseEstimator):
 
         Args:
             X: The columns of the fit's X, found by name, or by position in an array.
-            T0, T1: Values of the treatment, one for all rows or one for each. By default, untreated and
-                treated, or one unit of a dose.
+            T0: The treatment's value before the move, for all rows or for each. By default untreated, or 0.
+            T1: Its value after the move. By default treated, or 1.
+
+        Example:
+            >>> import civlearn
+            >>> data = civlearn.simulate("plurality", rows=1_000).data
+            >>> X = data.drop(columns=["W", "Y"])
+            >>> model = civlearn.DVAECIV(assume="unconfounded").fit(data["Y"], data["W"], X)
+            >>> bool((model.effect(X, T0=1, T1=0) == -model.effect(X)).all())
+            True
         """
         rows = self._rows(X)
         return self.result_.effect(rows) * self._step(T0, T1, len(rows))
@@ -132,13 +162,43 @@ class DVAECIV(BaseEstimator):
     def effect_interval(
         self, X: Any = None, *, T0: Any = None, T1: Any = None, alpha: float | None = None
     ) -> tuple[Floats, Floats]:
-        """The ends of an interval for each row's `effect`, at the level 1 - alpha (default: `level`)."""
+        """The lower and upper ends of an interval for each row's `effect`.
+
+        Args:
+            X: The columns of the fit's X, found by name, or by position in an array.
+            T0: The treatment's value before the move, as in `effect`.
+            T1: Its value after the move.
+            alpha: One minus the level. By default the level is the estimator's own.
+
+        Example:
+            >>> import civlearn
+            >>> data = civlearn.simulate("plurality", rows=1_000).data
+            >>> X = data.drop(columns=["W", "Y"])
+            >>> model = civlearn.DVAECIV(assume="unconfounded").fit(data["Y"], data["W"], X)
+            >>> low, high = model.effect_interval(X[:3], alpha=0.1)
+            >>> (low < high).tolist()
+            [True, True, True]
+        """
         rows = self._rows(X)
         ends = self.result_.effect_interval(rows, level=self._level(alpha))
         return _scaled(ends, self._step(T0, T1, len(rows)))
 
     def ate(self, X: Any = None, *, T0: Any = None, T1: Any = None) -> float:
-        """The mean `effect` over the rows of X; without X, the fit's own estimate."""
+        """The mean `effect` over the rows of X.
+
+        Args:
+            X: The rows to average over. Without them, the fit's own estimate.
+            T0: The treatment's value before the move, as in `effect`.
+            T1: Its value after the move.
+
+        Example:
+            >>> import civlearn
+            >>> data = civlearn.simulate("plurality", rows=1_000).data
+            >>> X = data.drop(columns=["W", "Y"])
+            >>> model = civlearn.DVAECIV(assume="unconfounded").fit(data["Y"], data["W"], X)
+            >>> model.ate() == model.result_.estimate
+            True
+        """
         check_is_fitted(self)
         if X is None:
             return float(self.result_.estimate * self._step(T0, T1, 1)[0])
@@ -150,7 +210,23 @@ class DVAECIV(BaseEstimator):
     def ate_interval(
         self, X: Any = None, *, T0: Any = None, T1: Any = None, alpha: float | None = None
     ) -> Interval:
-        """An interval for `ate`, at the level 1 - alpha (default: `level`). T0 and T1 are single values."""
+        """An interval for `ate`.
+
+        Args:
+            X: The rows to average over. Without them, the fit's own interval.
+            T0: The treatment's value before the move, one for all rows.
+            T1: Its value after the move.
+            alpha: One minus the level. By default the level is the estimator's own.
+
+        Example:
+            >>> import civlearn
+            >>> data = civlearn.simulate("plurality", rows=1_000).data
+            >>> X = data.drop(columns=["W", "Y"])
+            >>> model = civlearn.DVAECIV(assume="unconfounded").fit(data["Y"], data["W"], X)
+            >>> low, high = model.ate_interval(X, alpha=0.1)
+            >>> low < model.ate(X) < high
+            True
+        """
         check_is_fitted(self)
         if X is None:
             ends = self.result_.interval_at(self._level(alpha))
@@ -160,7 +236,21 @@ class DVAECIV(BaseEstimator):
         return float(low[0]), float(high[0])
 
     def transform(self, X: Any, Z: Any = None, *, W: Any = None) -> pd.DataFrame:
-        """The instrument S and its conditioning set {C, F}. It needs Z and W if the fit had them."""
+        """The instrument S and its conditioning set {C, F}.
+
+        Args:
+            X: The columns of the fit's X, found by name, or by position in an array.
+            Z: The instruments, if the fit had them.
+            W: The further covariates, if the fit had them.
+
+        Example:
+            >>> import civlearn
+            >>> data = civlearn.simulate("paper", rows=1_000).data
+            >>> X, Z = data[["X1", "X2"]], data["S"]
+            >>> model = civlearn.DVAECIV().fit(data["Y"], data["W"], X, Z=Z)
+            >>> len(model.transform(X[:3], Z[:3]))
+            3
+        """
         rows = self._rows(X)
         if X is None and (given := W if Z is None else Z) is not None:
             rows = as_frame(given)[[]]

@@ -17,13 +17,22 @@ Condition = Literal["observed", "pretreatment", "exclusion", "relevance"]
 
 @dataclass(frozen=True)
 class Check:
-    """The answer of `check`. It is true when valid, and prints as its reason."""
+    """The answer of `check`. It is true when valid, and prints as its reason.
+
+    Attributes:
+        valid: Whether every condition holds.
+        instruments: The nodes that were checked.
+        given: The conditioning set.
+        failed: The first condition that does not hold.
+        path: The path that breaks it, such as `S -> C <- F -> Y`.
+        reason: The answer in a sentence.
+    """
 
     valid: bool
     instruments: tuple[str, ...]
     given: tuple[str, ...]
-    failed: Condition | None  # the first condition that does not hold
-    path: str | None  # the path that breaks it, such as "S -> C <- F -> Y"
+    failed: Condition | None
+    path: str | None
     reason: str
 
     def __bool__(self) -> bool:
@@ -40,11 +49,13 @@ def check(
 
     Args:
         graph: Anything that `parse` takes.
-        treatment, outcome: Nodes, or None for those marked [exposure] and [outcome].
+        treatment: A node, or None for the one marked `[exposure]`.
+        outcome: A node, or None for the one marked `[outcome]`.
         instruments: One node, or several to be valid together.
         given: The conditioning set.
 
     Example:
+        >>> from civlearn.graph import check
         >>> check("Z -> W -> Y; W <-> Y; Z <- C -> Y", "W", "Y", "Z").path
         'Z <- C -> Y'
     """

@@ -29,12 +29,15 @@ def find(graph: GraphLike, treatment: str | None = None, outcome: str | None = N
 
     The list is empty only if there is none. It has every node that is valid given some set of its own and
     the outcome's ancestors, and it is complete when at most 12 nodes are observed and pretreatment.
+    The search is by nearest separators (van der Zander, Textor and Liśkiewicz, 2015).
 
     Args:
         graph: Anything that `parse` takes.
-        treatment, outcome: Nodes. By default, those marked [exposure] and [outcome].
+        treatment: A node. By default, the one marked `[exposure]`.
+        outcome: A node. By default, the one marked `[outcome]`.
 
     Example:
+        >>> from civlearn.graph import find
         >>> find("Z -> W -> Y; W <-> Y; Z <- C -> Y", "W", "Y")
         [Instrument(name='Z', given=('C',))]
     """

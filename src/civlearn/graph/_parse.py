@@ -17,10 +17,13 @@ Names = str | Iterable[str]
 def parse(graph: GraphLike, latent: Names = ()) -> nx.DiGraph:
     """A new DAG with text names, whose unobserved nodes have the attribute `latent=True`.
 
-    `graph` is a DiGraph, (cause, effect) pairs, an edge list or dagitty's text, or the path of a file
-    that holds either text. `latent` adds to the nodes that the graph itself marks as latent.
+    Args:
+        graph: A DiGraph, (cause, effect) pairs, an edge list or dagitty's text, or the path of a file that
+            holds either text.
+        latent: Unobserved nodes, besides those that the graph itself marks.
 
     Example:
+        >>> from civlearn.graph import parse
         >>> list(parse("U -> {W Y}; W -> Y", latent="U").edges)
         [('U', 'W'), ('U', 'Y'), ('W', 'Y')]
     """

@@ -12,6 +12,7 @@ from civlearn.graph._find import conditioning_sets, nearest_first, why_none
 from civlearn.graph._parse import GraphLike, Names, known_nodes, marked, parse
 from civlearn.graph._question import Question
 from civlearn.graph._separation import Separation
+from civlearn.io.names import fold
 
 _NEAR_MISS = 0.8  # difflib's similarity: one wrong letter in five
 
@@ -27,9 +28,21 @@ def roles(
     """Jointly valid instruments and their one conditioning set, from among `columns`.
 
     Nodes that are not columns count as unobserved. What the caller names is checked and kept; the
-    rest is chosen. Raises InputError, with the reason, when no choice is valid.
+    rest is chosen.
+
+    Args:
+        graph: Anything that `parse` takes.
+        treatment: The treatment's column.
+        outcome: The outcome's column.
+        columns: The names of the table's columns.
+        covariates: The conditioning set, if it is already chosen.
+        instruments: The instruments, if they are already chosen.
+
+    Raises:
+        InputError: No choice is valid. The message gives the open path or other reason.
 
     Example:
+        >>> from civlearn.graph import roles
         >>> roles("Z -> W -> Y; W <-> Y; Z <- C -> Y", "W", "Y", ["Z", "C", "W", "Y"])
         (['Z'], ['C'])
     """
@@ -61,12 +74,12 @@ def roles(
 def _refuse_near_misses(dag: nx.DiGraph, columns: list[str]) -> None:
     """A misspelt node would pass for an unobserved one, and quietly change the answer."""
 
-    def folded(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.casefold())
+    def letters(name: str) -> str:
+        return re.sub(r"[\W_]", "", fold(name))
 
-    spare = {folded(column): column for column in columns if column not in dag}
+    spare = {letters(column): column for column in columns if column not in dag}
     for node in sorted(set(dag).difference(columns, marked(dag, "latent"))):
-        for match in difflib.get_close_matches(folded(node), spare, cutoff=_NEAR_MISS):
+        for match in difflib.get_close_matches(letters(node), spare, cutoff=_NEAR_MISS):
             if re.findall(r"\d", match) == re.findall(r"\d", node):  # wage1 is no misspelling of wage2
                 raise InputError(
                     f"The graph's node {node!r} is not a column, but {spare[match]!r} is. "
