@@ -57,7 +57,7 @@ class Evidence:
     effects: Floats
     likelihood: Floats  # (4, effects)
     valid: Floats  # (candidates, 4, effects): the part of each likelihood in which that candidate is valid
-    copies: tuple[int, ...] = ()  # candidates whose agreement is better explained by being interchangeable
+    lookalikes: tuple[int, ...] = ()  # candidates that agree, but as confounders that act alike would
 
     @property
     def cell(self) -> Floats:
@@ -129,30 +129,40 @@ def weigh(screening: Screening, effects: Floats, scale: Scale) -> Evidence:
     return Evidence(effects, totals.sum(axis=(1, 3)) * given, np.maximum(valid, 0) * given)
 
 
-def allowing_copies(evidence: Evidence, eligible: Sequence[Candidate], scale: Scale, rows: int) -> Evidence:
-    """Confounders with the same slope on W and the same on Y agree as well as instruments do.
+def allowing_lookalikes(evidence: Evidence, screening: Screening, scale: Scale, rows: int) -> Evidence:
+    """Confounders agree as well as instruments do if they are copies, or if one score drives both W and Y.
 
-    So the likelihood that no column is valid gains that of the likeliest group, whatever ratio it has, times
-    the Bayes factor that its log slopes on W are one number and not several spread over a range of 1.
+    So the likelihood that no column is valid gains that of the likeliest group, at whatever ratio, times the
+    odds of those two accounts. One score would leave no column that plainly disagrees.
     """
     group = evidence.likelihood[3]
     likeliest = int(np.argmax(group))
     members = np.flatnonzero(evidence.valid[:, 3, likeliest] > group[likeliest] / 2)
-    strengths = np.array([eligible[j].strength for j in members])
-    if len(members) >= 3:  # a far weaker column agrees with anything
-        members = members[strengths > np.median(strengths) / 4]
     if len(members) < 3:
         return evidence
-    logs = np.log([eligible[j].slopes[1] for j in members])
-    variances = np.array(
-        [1 / eligible[j].strength + 1 / rows for j in members]
-    )  # the column's scale errs too
-    pooled = 1 / (1 / variances).sum()
-    factor = density(logs - pooled * logs @ (1 / variances), variances).prod() * np.sqrt(2 * np.pi * pooled)
+    effect, everyone = evidence.effects[likeliest], [*screening.eligible, *screening.refuted]
+    unanimous = all(
+        abs(one.effect - effect) < SETTINGS.dissent * scale.implied_error(one) for one in everyone
+    )
+    copies = _copies_factor([screening.eligible[j] for j in members], rows)
+    odds = SETTINGS.copies_odds * copies + SETTINGS.one_score_odds * unanimous
     anywhere = scale.prior(evidence.effects, 2.0) * evidence.cell
-    added = SETTINGS.copies_odds * factor * evidence.valid[members, 3].min(axis=0) @ anywhere
-    copies = tuple(members.tolist()) if added > evidence.likelihood[0] @ anywhere else ()
-    return replace(evidence, likelihood=evidence.likelihood + np.eye(4)[:, :1] * added, copies=copies)
+    added = odds * evidence.valid[members, 3].max(axis=0) @ anywhere
+    alike = tuple(members.tolist()) if odds > 1 and added > evidence.likelihood[0] @ anywhere else ()
+    return replace(evidence, likelihood=evidence.likelihood + np.eye(4)[:, :1] * added, lookalikes=alike)
+
+
+def _copies_factor(group: Sequence[Candidate], rows: int) -> float:
+    """The Bayes factor that the group's log slopes on W are one number, not several over a range of 1."""
+    least = np.median([one.strength for one in group]) / 4  # a far weaker column agrees with anything
+    group = [one for one in group if one.strength > least]
+    if len(group) < 3:
+        return 0.0
+    logs = np.log([one.slopes[1] for one in group])
+    variances = np.array([1 / one.strength + 1 / rows for one in group])  # a column's scale errs too
+    pooled = 1 / (1 / variances).sum()
+    departures = logs - pooled * logs @ (1 / variances)
+    return float(density(departures, variances).prod() * np.sqrt(2 * np.pi * pooled))
 
 
 def _slabs(candidates: Sequence[Candidate], scale: Scale) -> tuple[Floats, Floats, Floats]:

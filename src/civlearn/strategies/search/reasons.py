@@ -55,10 +55,10 @@ VERDICTS = {
         "weak",
         "No column stands out. {columns} is the most plausible, and the interval covers the others too.",
     ),
-    "copies": (
+    "lookalikes": (
         "not_identified",
-        "{mentioned} agree on an effect, but move the treatment equally too, as interchangeable confounders "
-        "would. If you know that most of them are valid, name them as candidates.",
+        "{mentioned} agree on an effect, but so would confounders that act alike on the treatment and the "
+        "outcome. If you know that most of them are valid, name them as candidates.",
     ),
     "lone": (
         "not_identified",

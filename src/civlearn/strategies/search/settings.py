@@ -43,6 +43,8 @@ class Settings:
     predictable_odds: float = 0.3  # for a column that the others predict, which a randomised one is not
     readings_odds: float = 0.1  # three or more readings of one variable are more often a confounder's
     copies_odds: float = 0.3  # that columns which agree are interchangeable, before their slopes are seen
+    one_score_odds: float = 10.0  # that unanimous columns make one score, as in many textbook simulations
+    dissent: float = 4.5  # standard errors, for a column to disagree plainly; noise alone never gets there
     slab_gap: float = 0.6  # direct effects within this share of the slab's width are rare
     tolerance: float = 0.004  # spreads by which valid columns may differ; it matters only on huge tables
 

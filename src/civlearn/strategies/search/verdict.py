@@ -7,7 +7,7 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.strategies.search.candidates import Candidate, Screening
-from civlearn.strategies.search.evidence import Evidence, allowing_copies, effect_grid, weigh
+from civlearn.strategies.search.evidence import Evidence, allowing_lookalikes, effect_grid, weigh
 from civlearn.strategies.search.measure import Measured
 from civlearn.strategies.search.posterior import Posterior, combine
 from civlearn.strategies.search.settings import SETTINGS
@@ -50,7 +50,9 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
     If the analyst has `granted` that an instrument exists, that changes the verdict and none of the figures.
     """
     eligible = measured.screening.eligible
-    evidence = allowing_copies(_weighed(measured), eligible, measured.scale, measured.moments.rows)
+    evidence = allowing_lookalikes(
+        _weighed(measured), measured.screening, measured.scale, measured.moments.rows
+    )
     # One valid column among several looks like any other.
     finding = _leading(measured, evidence, SETTINGS.valid_counts, enough=2)
     if not measured.comparable:
@@ -63,8 +65,10 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
         doubted = sharper.cause == "agreement" and finding.posterior.chance < SETTINGS.sure and not granted
         return replace(sharper, cause="could_be_chance") if doubted else sharper
     kept = Finding("none_agree", finding.posterior, finding.validity)
-    if evidence.copies:
-        return replace(kept, cause="copies", mentioned=_columns([eligible[j] for j in evidence.copies]))
+    if evidence.lookalikes:
+        return replace(
+            kept, cause="lookalikes", mentioned=_columns([eligible[j] for j in evidence.lookalikes])
+        )
     if measured.curvature is None or finding.posterior.unidentified > 1 - SETTINGS.sure:
         if finding.accounts and len(agreeing := finding.accounts[0].columns) > 1:
             return replace(kept, cause="few_agree", mentioned=agreeing)
