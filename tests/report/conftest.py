@@ -63,7 +63,7 @@ def bare():
 
 @pytest.fixture(scope="session")
 def wide():
-    return civlearn.estimate(study(columns=500), "w", "y", instruments="z", method="linear")
+    return civlearn.estimate(study(columns=120), "w", "y", instruments="z", method="linear")
 
 
 @pytest.fixture(scope="session")

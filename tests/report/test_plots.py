@@ -1,7 +1,5 @@
 import io
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -73,7 +71,7 @@ def test_groups_default_to_the_covariate_that_drives_the_effect(named):
     assert plots.plot_groups(named, "x2").get_supxlabel() == "effect on y, by x2"
 
 
-def test_the_instrument_leads_among_500_columns(wide):
+def test_the_instrument_leads_among_many_columns(wide):
     for plot in (plots.plot_makeup, plots.plot_candidates):
         shown = labels(plot(wide).axes[0])
         assert len(shown) == 12
@@ -120,11 +118,6 @@ def test_names_are_not_formulas_when_the_user_saves_a_figure(odd, plot):
 
 def test_a_figure_shows_in_a_notebook(named):
     assert plots.plot_estimates(named)._repr_png_().startswith(b"\x89PNG")
-
-
-def test_pyplot_is_never_imported():
-    check = "import sys, civlearn.plots, civlearn.report.cards; sys.exit('matplotlib.pyplot' in sys.modules)"
-    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -97,9 +97,10 @@ def test_a_model_from_the_first_release_prints_and_reports(path, tmp_path):
     assert all(part in page for part in parts)
 
 
-def test_printing_imports_nothing_heavy():
+def test_printing_imports_nothing_heavy_and_plotting_no_pyplot():
     check = (
         "import sys, civlearn.report.terminal, civlearn.report.tables, civlearn.report.plain;"
-        "sys.exit(any(name in sys.modules for name in ('jinja2', 'matplotlib', 'rich')))"
+        "assert not {'jinja2', 'matplotlib', 'rich'} & {*sys.modules};"
+        "import civlearn.plots, civlearn.report.cards; assert 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", check], check=True)

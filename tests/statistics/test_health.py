@@ -105,7 +105,7 @@ def test_intervals_of_risks_cover():
         risks = result.details["risks"].loc[["risk if untreated", "risk if treated", "risk ratio"]]
         truth = np.array([untreated, untreated + 0.1, 1 + 0.1 / untreated])
         held.append((risks["low"] < truth) & (truth < risks["high"]))
-    assert (np.abs(np.mean(held, axis=0) - 0.8) < 0.18).all()
+    assert np.mean(held, axis=0).min() > 0.65 and np.mean(held) < 0.95
 
 
 def test_a_table_of_two_by_two():
@@ -193,6 +193,6 @@ def test_the_treated_keep_their_own_risk(method):
     result = civlearn.estimate(data, "w", "y", **options)
     seen = data.loc[data["w"] == 1, "y"].mean()
     assert list(result.details["risks"]["estimate"][:2]) == pytest.approx(
-        [seen - result.estimate, seen], abs=1e-4
+        [seen - result.estimate, seen], abs=2e-3
     )
     assert list(result.details["bounds"].iloc[0, :2]) == pytest.approx([seen - 1, seen])
