@@ -20,7 +20,9 @@ _LEAST_SHARED = 0.05  # of a column's variance, with the others
 _SAME_FACTOR = 0.85  # the correlation of two columns' common parts
 _LEAST_LOADING, _LEAST_RELIABLE = 0.4, 0.6
 _MISFIT = 0.1  # a residual correlation
-_DIRECT = 0.25  # a column's own slope, as a share of the slope that it carries for its factors
+_DIRECT = 0.5  # a column's own slope, as a share of the slope that it carries for its factors
+_MOST_MIXED = 30  # factors; a spectrum that tails off, as in a time series, asks for ever more
+_AT_ONCE = 8  # one member in so many leaves its group in each round
 _MOST_LOST = 1 / 3  # of a group; past this, those that still fit were picked by chance
 
 
@@ -84,10 +86,9 @@ def find_readings(moments: Moments, members: Ints) -> FactorModel | None:
         return FactorModel(members, start, np.full(len(members), 0.5), labels).fitted(moments.features)
 
     def misfits(model: FactorModel) -> Floats:
-        unreliable = 1 / (1 + model.error.diagonal()) < _LEAST_RELIABLE
         faint = _LEAST_LOADING / (np.abs(model.loadings).sum(axis=1) + 1e-12)
         misfit = np.maximum(faint, _misfits(moments, model, within_groups=False))
-        return np.where(unreliable[model.labels], np.inf, misfit)
+        return np.where(model.reliability[model.labels] < _LEAST_RELIABLE, np.inf, misfit)
 
     guess = first_guess(moments.features, members, moments.rows)
     return _pruned(members, _parallel_rows(guess.loadings), fit, misfits)
@@ -99,10 +100,14 @@ def find_mixtures(moments: Moments, members: Ints) -> FactorModel | None:
     def fit(members: Ints, _labels: Ints) -> FactorModel | None:
         start = first_guess(moments.features, members, moments.rows)
         # With fewer columns the noise is not identified (Anderson and Rubin, 1956).
-        return start.fitted(moments.features) if 1 < start.count < len(members) / 2 else None
+        return (
+            start.fitted(moments.features)
+            if 1 < start.count < min(len(members) / 2, _MOST_MIXED + 1)
+            else None
+        )
 
-    together = np.zeros(len(members), dtype=int)
-    return _pruned(members, together, fit, lambda model: _misfits(moments, model, within_groups=True))
+    model = _pruned(members, 0 * members, fit, lambda model: _misfits(moments, model, within_groups=True))
+    return model if model and np.median(model.reliability) > _LEAST_RELIABLE else None
 
 
 def _parallel_rows(loadings: Floats) -> Ints:
@@ -135,10 +140,12 @@ def _pruned(
 
 
 def _worst(misfit: Floats, labels: Ints) -> Flags:
-    """A few of each group at a time, since one stray column makes its whole group fit badly."""
+    """A few of each group at a time, since one stray column makes a small group all fit badly."""
     same = labels[:, None] == labels
     worse = (same & (misfit > misfit[:, None])).sum(axis=1)
-    return (misfit > 1) & (worse < same.sum(axis=1) / 8)
+    sizes, misfitting = same.sum(axis=1), (same & (misfit > 1)).sum(axis=1)
+    hopeless = misfitting > np.maximum(sizes / 2, _AT_ONCE)
+    return hopeless | ((misfit > 1) & (worse < sizes / _AT_ONCE))
 
 
 def _misfits(moments: Moments, model: FactorModel, *, within_groups: bool) -> Floats:
@@ -160,7 +167,8 @@ def _direct_slopes(moments: Moments, model: FactorModel) -> Floats:
     own = np.maximum(left.diagonal()[members], 1e-9)
     direct = left[members, -2:] @ whiten / own[:, None]
     of_factors = moments.slopes(coordinates)[: model.count] @ whiten
-    carried = np.sqrt(model.loadings**2 @ np.sum(of_factors**2, axis=1))
+    shares = model.loadings / np.maximum(np.sum(model.loadings**2, axis=0), 2)  # its weight in each factor
+    carried = np.sqrt(shares**2 @ np.sum(of_factors**2, axis=1))
     chance = np.sqrt(2 * np.log(1000 * len(members)) / (moments.rows * own))  # chi-squared(2), Bonferroni
 
     # A slope in its factors' own direction means only that the member has the wrong weight, so half counts.

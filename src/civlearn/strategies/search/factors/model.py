@@ -34,32 +34,55 @@ class FactorModel:
         """Bartlett's weights, (members, factors). They give each factor plus an error."""
         return (self.loadings / self.noise[:, None]) @ self.error
 
+    @property
+    def reliability(self) -> Floats:
+        """The share of each factor's variance that its score recovers."""
+        return 1 / (1 + self.error.diagonal())
+
     def rotated(self, rotation: Floats) -> "FactorModel":
         return replace(self, loadings=self.loadings @ rotation)
 
     def fitted(self, covariance: Floats) -> "FactorModel":
         """Maximum likelihood, starting from here, by parameter-expanded EM (Liu, Rubin and Wu, 1998)."""
         covariance = covariance[np.ix_(self.members, self.members)] * (self.labels[:, None] == self.labels)
-        loadings, noise, identity = self.loadings, self.noise, np.eye(self.count)
+        own = self.labels[:, None] == np.arange(self.count)
+        readings = own.any(axis=0).all()
+        loadings, noise = self.loadings[own][:, None] if readings else self.loadings, self.noise
         for _ in range(_MOST_STEPS):
-            scaled = loadings / noise[:, None]
-            uncertainty = np.linalg.inv(identity + loadings.T @ scaled)  # Var(f | x)
-            weights = scaled @ uncertainty  # E[f | x] = x @ weights
-            crossed = covariance @ weights
-            loadings = crossed @ np.linalg.inv(np.linalg.cholesky(uncertainty + weights.T @ crossed)).T
+            if readings:
+                loadings = _step_by_group(covariance, loadings[:, 0], noise, self.labels)[:, None]
+            else:
+                loadings = _step(covariance, loadings, noise)
             before, noise = noise, np.maximum(covariance.diagonal() - (loadings**2).sum(axis=1), _LEAST_NOISE)
             if np.abs(noise / before - 1).max() < _TOLERANCE:
                 break
-        return replace(self, loadings=loadings, noise=noise)
+        return replace(self, loadings=loadings * own if readings else loadings, noise=noise)
 
     def coordinates(self, covariance: Floats) -> Floats:
         """From features to the best linear guess of each factor, and then to those that stand alone."""
         weights = np.zeros((len(covariance), self.count))
         weights[self.members] = self.unbiased
-        return calibrated(weights, self.error, np.delete(np.arange(len(weights)), self.members), covariance)
+        return _calibrated(weights, self.error, np.delete(np.arange(len(weights)), self.members), covariance)
 
 
-def calibrated(unbiased: Floats, error: Floats, alone: Ints, covariance: Floats) -> Floats:
+def _step(covariance: Floats, loadings: Floats, noise: Floats) -> Floats:
+    """The new loadings: Cov(x, E[f | x]), for factors rescaled so that E[f f'] is the identity."""
+    scaled = loadings / noise[:, None]
+    uncertainty = np.linalg.inv(np.eye(loadings.shape[1]) + loadings.T @ scaled)  # Var(f | x)
+    weights = scaled @ uncertainty  # E[f | x] = x @ weights
+    crossed = covariance @ weights
+    return crossed @ np.linalg.inv(np.linalg.cholesky(uncertainty + weights.T @ crossed)).T
+
+
+def _step_by_group(covariance: Floats, loadings: Floats, noise: Floats, labels: Ints) -> Floats:
+    """`_step` where each member has one loading, so that its matrices are diagonal."""
+    uncertainty = 1 / (1 + np.bincount(labels, loadings**2 / noise))
+    weights = loadings / noise * uncertainty[labels]
+    crossed = covariance @ weights
+    return crossed / np.sqrt(uncertainty + np.bincount(labels, weights * crossed))[labels]
+
+
+def _calibrated(unbiased: Floats, error: Floats, alone: Ints, covariance: Floats) -> Floats:
     """Regression calibration: weights for E[f | b, s] with variance 1, and then for s itself.
 
     The scores b = x @ unbiased are f plus an error of covariance D, and s are the features `alone`. A

@@ -36,7 +36,7 @@ def describe(factors: Factors, chances: Mapping[str, float]) -> tuple[Section, .
     table, model = loadings(factors), factors.model
     ranked = {name: table[name][table[name] != 0].sort_values(key=abs, ascending=False) for name in table}
     shown = _MIXED_COLUMNS if factors.mixed else None
-    reliability = pd.Series(1 / (1 + model.error.diagonal()), index=factors.names).groupby(level=0).min()
+    reliability = pd.Series(model.reliability, index=factors.names).groupby(level=0).min()
     rows = tuple(
         (
             name,

@@ -12,6 +12,7 @@ from civlearn.strategies.answer import Answer
 from civlearn.strategies.search.factors.autoencoding import autoencoded, not_normal
 from civlearn.strategies.search.factors.learning import Factors, find_factors
 from civlearn.strategies.search.factors.sections import describe, readings_of
+from civlearn.strategies.search.instrumenting import features_of, fit_as_named
 
 # Better scores could change the answer if there are so many factors, or one has this chance of being valid.
 _ENOUGH_TO_AGREE, _IN_PLAY = 3, 0.2
@@ -37,7 +38,7 @@ class FactorAnalysis(Analysis):
         return self.table.adjusted
 
     def in_columns(self, answer: Answer) -> Answer:
-        """Its fit is dropped, since that knows only the factors. Effects then vary as adjustment's do."""
+        """A factor's readings stand for it."""
         table, scores, columns = self.table.design, self.factors.scores, readings_of(self.factors)
         representation, structural = answer.representation, answer.structural
         if (inner := representation) is not None:
@@ -45,15 +46,23 @@ class FactorAnalysis(Analysis):
         if structural is not None and structural.representation is not None:
             structural = replace(structural, representation=structural.representation.behind(scores, table))
         chances = answer.validity
+        instruments = tuple(sorted({c for name in answer.instruments for c in columns.get(name, (name,))}))
         return replace(
             answer,
-            instruments=tuple(sorted({c for name in answer.instruments for c in columns.get(name, (name,))})),
+            instruments=instruments,
             validity=chances and {c: chances[name] for name in chances for c in columns.get(name, (name,))},
-            fit=None,
+            fit=self._fit(answer, instruments),
             representation=representation,
             structural=structural,
             sections=lambda: (*describe(self.factors, chances or {}), *answer.sections()),
         )
+
+    def _fit(self, answer: Answer, instruments: tuple[str, ...]) -> Fit | None:
+        """For how the effect varies with the table's columns. The answer's own fit knows only the factors."""
+        if answer.fit is None or answer.representation is None or not instruments:  # or it is no headline
+            return None
+        layout = self.table.design.covariates
+        return fit_as_named(self.table, features_of(layout, [layout.columns.index(c) for c in instruments]))
 
 
 def slope_covariance(analysis: Analysis) -> Floats | None:
