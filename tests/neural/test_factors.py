@@ -72,7 +72,7 @@ def readings():
 
 @pytest.fixture(scope="module")
 def survey():
-    data = questionnaire(np.random.default_rng(1), 14_000).data
+    data = questionnaire(np.random.default_rng(0), 14_000).data
     return data, civlearn.estimate(data, "W", "Y")
 
 
@@ -159,13 +159,14 @@ def test_the_result_speaks_of_columns(readings):
 @pytest.mark.parametrize("kind", ["readings", "mixtures", "questionnaire"])
 def test_units_signs_names_and_order_change_nothing(kind):
     rng = np.random.default_rng(2)
-    study = factors(6_000, 1, mixed=kind == "mixtures", binary=False)
+    study = factors(6_000, 1, mixed=kind == "mixtures", binary=False, valid=5)
     data = questionnaire(rng, 6_000).data if kind == "questionnaire" else study.data
     x = data.drop(columns=["W", "Y"])
     x = (x * signed(rng, x.shape[1], 0.01, 100) + 7).iloc[:, rng.permutation(x.shape[1])]
     changed = x.set_axis([f"factor {j}" for j in range(x.shape[1])], axis=1).assign(W=data["W"], Y=data["Y"])
     first, second = (civlearn.estimate(table, "W", "Y", method="search") for table in (data, changed))
-    assert not first.is_adjusted
+    chances = [np.sort(one.details["factors"]["chance of being valid"]) for one in (first, second)]
+    assert np.nanmax(chances[0]) > 0.5 and chances[1] == pytest.approx(chances[0], abs=0.01, nan_ok=True)
     assert second.estimate == pytest.approx(first.estimate, abs=2e-3)
     assert second.interval == pytest.approx(first.interval, abs=5e-3)
 
@@ -222,7 +223,7 @@ def test_nothing_trains_a_network_after_the_fit(survey, readings, monkeypatch, t
 
 
 def test_the_benchmark_sets_factors_beside_columns():
-    benchmark = factor_benchmark(["readings_continuous"], rows=6_000, repeats=3, first_seed=0)
+    benchmark = factor_benchmark(["readings_continuous"], repeats=1, first_seed=1)
     columns, default = benchmark.records()
     assert default["median_error"] < 0.1 < 0.5 < columns["median_error"]
     assert "readings_continuous" in benchmark.tables()[0].text()

@@ -51,6 +51,7 @@ class FactorAnalysis(Analysis):
             answer,
             instruments=instruments,
             validity=chances and {c: chances[name] for name in chances for c in columns.get(name, (name,))},
+            covariance=f"{answer.fit.average.errors}, with the factors' own error" if answer.fit else "",
             fit=self._fit(answer, instruments),
             representation=representation,
             structural=structural,
