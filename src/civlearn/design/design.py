@@ -16,6 +16,7 @@ from civlearn.design.indicators import Indicators
 from civlearn.design.layout import Layout
 from civlearn.design.rows import Rows, correction, fold_of
 from civlearn.design.targets import Target
+from civlearn.design.threads import each_block
 from civlearn.io.values import Values
 
 MIN_ROWS = 30
@@ -111,7 +112,7 @@ class Design(ABC):
         """`parameters`, and all the fixed effects."""
         return parameters
 
-    def absorbed_leverage(self) -> RowFunction:
+    def absorbed_leverage(self, exact: bool) -> RowFunction:
         """Each row's weight in its own fixed effects."""
         return lambda block: np.zeros(block.count)
 
@@ -189,10 +190,12 @@ class Sample(Design):
         return self.rows.units
 
     def total(self, function: RowFunction) -> Floats:
-        return np.asarray(sum(function(self.at(block)) for block in self.rows.blocks()))
+        return self.rows.total(lambda block: function(self.at(block)))
 
     def cluster_totals(self, function: RowFunction) -> Floats:
-        return np.concatenate([function(self.at(block)) for block in self.rows.blocks()])
+        parts: list[Floats] = []
+        each_block(lambda block: function(self.at(block)), self.rows.blocks(), parts.append)
+        return np.concatenate(parts)
 
     def score_covariance(self, scores: RowFunction) -> Floats:
         return self.rows.score_covariance(lambda block: scores(self.at(block)))
@@ -229,12 +232,18 @@ class Sample(Design):
     def within_gram(self, features: RowFunction) -> tuple[Floats, Floats]:
         if (fixed := self.rows.fixed_effects) is None:
             return super().within_gram(features)
-        gram, totals = np.zeros(1), np.zeros((sum(fixed.levels), self.width(features)), order="F")
-        for block in self.rows.blocks():
-            values = features(self.at(block))
-            weighted = self.rows.weigh(values, block)
-            gram = gram + weighted.T @ values
-            fixed.add_totals(totals, block, weighted)
+        width = self.width(features)
+        gram, totals = np.zeros((width, width)), np.zeros((sum(fixed.levels), width), order="F")
+
+        def sums(block: slice) -> tuple[slice, Floats, Floats]:
+            weighted = self.rows.weigh(values := features(self.at(block)), block)
+            return block, weighted, weighted.T @ values
+
+        def add(part: tuple[slice, Floats, Floats]) -> None:
+            fixed.add_totals(totals, *part[:2])
+            gram[:] += part[2]
+
+        each_block(sums, self.rows.blocks(), add)
         return self.rows.less_explained(gram, totals)
 
     def less_effects(self, function: RowFunction, effects: Floats) -> RowFunction:
@@ -251,9 +260,9 @@ class Sample(Design):
     def fitted(self, parameters: int) -> int:
         return parameters + (0 if self.rows.fixed_effects is None else self.rows.fixed_effects.parameters())
 
-    def absorbed_leverage(self) -> RowFunction:
+    def absorbed_leverage(self, exact: bool) -> RowFunction:
         effects = self.rows.fixed_effects
-        return super().absorbed_leverage() if effects is None else self.lookup(effects.leverage())
+        return super().absorbed_leverage(exact) if effects is None else self.lookup(effects.leverage(exact))
 
     def spent(self, parameters: int) -> int:
         return parameters + self.rows.absorbed

@@ -95,15 +95,16 @@ class FixedEffects:
             values += effects.take(places[rows], axis=0)
         return values
 
-    def leverage(self) -> Floats:
-        """Each row's weight in its own fitted value. With thousands of levels in two factors it is rough."""
+    def leverage(self, exact: bool = True) -> Floats:
+        """Each row's weight in its own fitted value. Two factors of thousands of levels are never exact."""
         system = self._system
         weights = np.ones(len(self.codes[0])) if self.weights is None else self.weights
         first, *rest = system.places
         largest, rest = weights / system.sizes[first], [codes - len(system.sizes) for codes in rest]
         if not rest:
             return largest
-        if system.own.shape[0] > _MOST_INVERTED or np.prod(system.crossed.shape) > _MOST_INVERTED**2 * 10:
+        large = system.own.shape[0] > _MOST_INVERTED or np.prod(system.crossed.shape) > _MOST_INVERTED**2 * 10
+        if large or not exact:
             shares = sum(weights / system.own.diagonal()[codes] for codes in rest)
             return largest + (1 - largest) * np.minimum(shares, 0.5)
         # (d - s)' S^+ (d - s), for d the row's other indicators and s their mean in its largest factor.

@@ -1,6 +1,6 @@
 """The rows of a table in memory: their weights, clusters and fixed effects, and sums that respect them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from civlearn.arrays import Floats, Ints
 from civlearn.design.fixed_effects import FixedEffects, varies
+from civlearn.design.threads import each_block
 
 BLOCK_ROWS = 16_384
 LARGEST_SUBSET = 500_000
@@ -42,12 +43,12 @@ class Rows:
         clusters = [codes for codes in (self.cluster, self.second_cluster) if codes is not None]
         return 0 if self.fixed_effects is None else self.fixed_effects.parameters(clusters)
 
-    def blocks(self) -> Iterator[slice]:
+    def blocks(self) -> list[slice]:
         """Consecutive slices that never split a cluster."""
         cuts = np.arange(0, max(self.count, 1), BLOCK_ROWS)
         if self.cluster is not None:
             cuts = np.unique(self._starts[np.searchsorted(self._starts, cuts, side="right") - 1])
-        return map(slice, cuts, [*cuts[1:], self.count])
+        return list(map(slice, cuts, [*cuts[1:], self.count]))
 
     def at(self, block: slice | Ints) -> "Rows":
         """Some of the rows, as part of a sum over all of them."""
@@ -89,13 +90,24 @@ class Rows:
         """One row for each independent unit."""
         return values if self.cluster is None else _run_sums(values, self.cluster[block])
 
+    def total(self, function: BlockFunction) -> Floats:
+        """The sum of `function` over the blocks."""
+        total: Any = 0
+
+        def add(part: Floats) -> None:
+            nonlocal total
+            total = total + part
+
+        each_block(function, self.blocks(), add)
+        return np.asarray(total)
+
     def gram(self, features: BlockFunction) -> Floats:
         """The weighted sum of each row's outer product."""
-        return _outer_sum(self.weigh(features(block), block, 0.5) for block in self.blocks())
+        return self.total(lambda block: _outer(self.weigh(features(block), block, 0.5)))
 
     def score_covariance(self, scores: BlockFunction) -> Floats:
         """The covariance of a weighted sum of mean-zero scores, robust to unequal noise and clusters."""
-        one_way = _outer_sum(self.unit_sums(self.weigh(scores(b), b), b) for b in self.blocks())
+        one_way = self.total(lambda b: _outer(self.unit_sums(self.weigh(scores(b), b), b)))
         if self.second_cluster is None:
             return one_way
         sizes, axes = np.linalg.eigh(np.atleast_2d(one_way + self._second_way(scores)))
@@ -106,9 +118,7 @@ class Rows:
         assert self.cluster is not None and self.second_cluster is not None
         values = self.weigh(self.map(scores))
         pairs = self.cluster * (int(self.second_cluster.max()) + 1) + self.second_cluster
-        second, both = (
-            _outer_sum(iter([group_sums(values, codes)[1]])) for codes in (self.second_cluster, pairs)
-        )
+        second, both = (_outer(group_sums(values, codes)[1]) for codes in (self.second_cluster, pairs))
         return second - both
 
     def correction(self, parameters: int) -> float:
@@ -128,8 +138,7 @@ class Rows:
         order = "F" if values.flags.f_contiguous else "C"
         stacked = np.empty((self.count, *values.shape[1:]), dtype=values.dtype, order=order)  # type: ignore[call-overload]
         stacked[first] = values
-        for block in rest:
-            stacked[block] = function(block)
+        each_block(lambda block: stacked.__setitem__(block, function(block)), rest, lambda _: None)
         return stacked
 
     def subset(self, limit: int, numbers: Ints | None = None) -> tuple[Ints | slice, "Rows"]:
@@ -197,5 +206,5 @@ def _run_sums(values: Floats, codes: Ints) -> Floats:
     return np.add.reduceat(values, np.flatnonzero(np.diff(codes, prepend=-1)), axis=0)
 
 
-def _outer_sum(parts: Iterator[Floats]) -> Floats:
-    return np.asarray(sum(part.T @ part for part in parts))
+def _outer(values: Floats) -> Floats:
+    return values.T @ values

@@ -67,7 +67,8 @@ class FirstStage:
         if block.rows.cluster is not None:
             return np.einsum("ij,ij->i", self.scores.z(block), self._cluster_slopes[block.rows.cluster])
         # The controls have taken a share of each row's noise already.
-        return self._leverage(block) * self.scores.w(block) / self._spare(block)
+        spare = (1 - self._absorbed(block)) * (1 - self.scores.absorbed / self.scores.design.count)
+        return self._leverage(block) * self.scores.w(block) / np.maximum(spare, 1e-9)
 
     def _unbiased(self, block: Sample) -> Floats:
         """Kolesar's (2013): the leave-one-out fit on instruments and controls, less that on controls."""
@@ -85,10 +86,14 @@ class FirstStage:
         return self.scores.design.cached(_squared_length(self.scores.z_times(_root(self.moments[:-2, :-2]))))
 
     @cached_property
+    def _absorbed(self) -> RowFunction:
+        return self.scores.design.absorbed_leverage(exact=False)
+
+    @cached_property
     def _spare(self) -> RowFunction:
         """One less each row's leverage in the controls and fixed effects."""
         design, controls = self.scores.design, self.scores.regressors
-        parts = [design.absorbed_leverage()]
+        parts = [design.absorbed_leverage(exact=True)]
         if controls is not None:
             root = _root(design.gram(controls))
             parts.append(_squared_length(lambda block: (root.T @ controls(block).T).T))
