@@ -1,15 +1,18 @@
 """Which columns show the signs of a real instrument, and what each would give if it were one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from civlearn import phrases
-from civlearn.arrays import Floats
+from civlearn.arrays import Flags, Floats
 from civlearn.design.design import Design
+from civlearn.effects.scores import residual_scores
 from civlearn.inference.confidence import critical_value, single_instrument_interval
+from civlearn.inference.second_stage import second_stage
+from civlearn.nuisance.controls import Controls
 from civlearn.options import Options
 from civlearn.section import Section
 from civlearn.strategies.audit import wording
@@ -89,15 +92,37 @@ class Audit:
         return (Section.of("suggested", "Suggested instruments", text, table, brief),)
 
 
-def audit(design: Design, options: Options) -> Audit:
-    """Nothing is suggested once the analyst has said what identifies the effect, beyond any candidates."""
+def audit(
+    design: Design, options: Options, controls: Callable[[Flags | None], Controls] | None = None
+) -> Audit:
+    """Nothing is suggested once the analyst has said what identifies the effect, beyond any candidates.
+
+    `controls` gives the fit's controls, less some features.
+    """
+    controls = controls or (
+        lambda excluded: Controls(
+            design, options.seed, options.method.linear_controls, options.learner, excluded
+        )
+    )
     implied, columns = Implied(design), design.all_columns.columns
+    eligible = options.candidates or columns
+    if design.instruments.features or options.assume == "randomised":
+        eligible = ()
+
+    def shift(j: int) -> float:
+        if columns[j] not in eligible:
+            return np.inf
+        kept, left_out = (
+            second_stage(residual_scores(controls(excluded), lambda block: block.w))
+            for excluded in (None, design.covariates.owner == j)
+        )
+        return abs(left_out.estimate - kept.estimate) / max(kept.std_error, 1e-300)
+
     ties = measure_ties(implied)
-    signs = examine(implied, ties)
+    signs = examine(implied, ties, shift)
     odds = log_odds(implied, ties, signs)
-    eligible = () if design.instruments.features or options.assume == "randomised" else columns
     order = np.argsort(-odds, kind="stable")
-    suggested = [j for j in order if signs[j].suggested and columns[j] in (options.candidates or eligible)]
+    suggested = [j for j in order if signs[j].suggested and columns[j] in eligible]
     if suggested:  # they rank first, whatever the sum of their signs
         odds[suggested] = np.maximum(odds[suggested], np.delete(odds, suggested).max(initial=-np.inf) + 1)
     return Audit(columns, odds, tuple(columns[j] for j in suggested), implied, ties, signs, options.level)

@@ -5,6 +5,7 @@ adjusted estimate, which is then wrong if the column is a confounder. So only th
 let a suggestion move that estimate far.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,8 +40,11 @@ class Signs:
     refuted: bool = False
 
 
-def examine(implied: Implied, ties: Ties) -> list[Signs]:
-    """Only the few columns that move the treatment clearly are looked at row by row."""
+def examine(implied: Implied, ties: Ties, shift: Callable[[int], float]) -> list[Signs]:
+    """Only the few columns that move the treatment clearly are looked at row by row.
+
+    `shift` is `Ties.shift` of one column under the fit's own controls, which see its curves and products.
+    """
     signs = [Signs() for _ in implied.own]
     notable = (ties.share > _NOTABLE) | ties.stands_out
     worth = np.flatnonzero((implied.strength > _CLEAR) & notable & ~ties.is_grouping)
@@ -48,14 +52,14 @@ def examine(implied: Implied, ties: Ties) -> list[Signs]:
         sample = implied.design.subset(min(_EXAMINED_ROWS, _EXAMINED_CELLS // len(implied.precision)))
         for j in worth[np.argsort(-ties.share[worth], kind="stable")][:_EXAMINED_COLUMNS]:
             own = implied.own[j]
-            signs[j] = _signs(TakeUp(sample, own, implied.directions[own, j]), ties, j)
+            signs[j] = _signs(TakeUp(sample, own, implied.directions[own, j]), ties, j, shift)
     # A study has one offer. Several one-sided columns are the dummies of one category.
     if sum(one.one_sided is not None for one in signs) > 1:
         return [one if one.one_sided is None else Signs() for one in signs]
     return signs
 
 
-def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
+def _signs(take_up: TakeUp, ties: Ties, j: int, shift: Callable[[int], float]) -> Signs:
     share, needed, side = ties.share[j], abs(ties.confounding[j]), take_up.one_sided
     obeyed = ties.balanced[j] and share > _OBEYED
     if ties.follows_treatment[j] or (share > _NOTABLE and not obeyed and take_up.restates_treatment):
@@ -76,13 +80,15 @@ def _signs(take_up: TakeUp, ties: Ties, j: int) -> Signs:
     experiment = (one_sided and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
     harmless = (one_sided or lottery or dominant) and ties.shift[j] < _HARMLESS
     refuted = bool((one_sided or harmless or experiment) and take_up.is_refuted)
-    # The last test also fails if the effect varies with take-up, so it is asked only where much is at stake.
-    plausible = (
-        (one_sided and needed < _WHEN_ONE_SIDED)
-        or (harmless and needed < _WHEN_HARMLESS)
-        or (experiment and needed < _WITH_EXPERIMENT and not take_up.acts_without_moving)
+    # The costly tests come last. One also fails if the effect varies with take-up, so small cases skip it.
+    suggested = bool(
+        not refuted
+        and (
+            (one_sided and needed < _WHEN_ONE_SIDED)
+            or (experiment and needed < _WITH_EXPERIMENT and not take_up.acts_without_moving)
+            or (harmless and needed < _WHEN_HARMLESS and not take_up.is_code and shift(j) < _HARMLESS)
+        )
     )
-    suggested = bool(plausible and not refuted and not take_up.is_code)
     return Signs(suggested, side, dominant, refuted=refuted)
 
 
