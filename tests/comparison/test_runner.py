@@ -88,7 +88,7 @@ def test_changed_code_changes_the_keys_of_the_methods_that_use_it(monkeypatch, t
             file.write(line)
         return {name for name, key in current().items() if key != before[name]}
 
-    assert changed_by("exclusion/__init__.py", "LIMIT = 1\n") == {"civlearn"}
+    assert changed_by("strategies/search/settings.py", "LIMIT = 1\n") == {"civlearn"}
     assert changed_by("neural/training.py", "LIMIT = 1\n") == {"civlearn", "deepiv"}
     assert changed_by("comparison/baselines/orthogonal.py", "LIMIT = 1\n") == {"dml"}
     assert changed_by("comparison/cases.py", "# a comment\n") == set()

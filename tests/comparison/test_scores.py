@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from civlearn.comparison.problem import Fit
 from civlearn.comparison.store import Run, Store
 from civlearn.comparison.tables import Table, number, strict_json
 from civlearn.datasets.simulation import simulate
+from civlearn.inference.confidence import Estimate
 
 
 def constant(value, interval=None):
@@ -49,8 +51,15 @@ def test_the_scoreboard_summarises_only_finished_runs():
     (record,) = board.records()
     assert (record["runs"], record["failed"], record["mean_error"], record["median_width"]) == (3, 1, 1, 4)
     assert board.tables()[0].rows == [
-        ["paper", "civlearn", "3", "1.00", "0.67", "4.00", "0.33", "0.67", "0.00"]
+        ["paper", "civlearn", "3", "1.00", "4.00", "66.7%", "33.3%", "", "", "0%", "33.3%", "66.7%", "0%"]
     ]
+
+
+@pytest.mark.parametrize(("estimate", "harmed", "halved"), [(2.4, 0, 1), (3.2, 0, 0), (0.6, 1, 0)])
+def test_harm_and_halving_are_judged_against_the_same_fits_adjustment(estimate, harmed, halved):
+    fit = replace(constant(estimate), adjusted=Estimate(3.0, 0.1, (2.8, 3.2)))
+    scores = Simulated("paper", 100, 0).score(fit)
+    assert (scores["harmed"], scores["halved"]) == (harmed, halved)
 
 
 def test_the_papers_table_shows_mean_spread_count_and_the_printed_figure():

@@ -85,10 +85,10 @@ def varying_effect(seed, rows=3000):
 
 
 def with_direct_effects(seed, direct, rows=4000, correlation=0.0):
-    """X1, X2 and so on move the treatment equally and have these direct effects. Two confounders follow."""
+    """X1, X2 and so on move the treatment and have `direct` effects on Y. Two confounders follow."""
     rng = np.random.default_rng(seed)
     z = np.sqrt(1 - correlation) * rng.normal(size=(rows, len(direct)))
     z += np.sqrt(correlation) * rng.normal(size=(rows, 1))
     x, u = rng.normal(size=(rows, 2)), rng.normal(size=rows)
-    w = 0.5 * z.sum(axis=1) + 0.4 * x.sum(axis=1) + u + rng.normal(size=rows)
+    w = z @ np.resize([0.5, 0.7, 0.35], len(direct)) + 0.4 * x.sum(axis=1) + u + rng.normal(size=rows)
     return table(np.c_[z, x], w, w + z @ direct + x @ [1, -1] + 2 * u + rng.normal(size=rows))

@@ -28,7 +28,7 @@ def among_many(controls: Controls) -> Finding:
         return side_by_side(controls.sieve.expand(controls.x(block)), block.x[:, named])
 
     form = reduced_form(design, features, controls=features(design.subset(1)).shape[1] - int(named.sum()))
-    scale, owner = scale_of(form.noise, design.count), design.covariates.owner[named]
+    scale, owner = scale_of(form, design.count), design.covariates.owner[named]
 
     def weigh(slopes: Floats, covariances: Floats) -> plurality.Plurality:
         return plurality.weigh(slopes, covariances, prior=lambda at: scale.prior(at, SETTINGS.interval_prior))

@@ -7,7 +7,7 @@ import numpy as np
 from civlearn.arrays import Floats
 from civlearn.design.design import Design, Sample
 from civlearn.inference.least_squares import side_by_side
-from civlearn.inference.reduced_form import reduced_form
+from civlearn.inference.reduced_form import ReducedForm, reduced_form
 from civlearn.nuisance.selection import TermFinder, structure_rows
 from civlearn.strategies.search.candidates import Candidate, Moments, Screening, screen
 from civlearn.strategies.search.curvature import Curvature, find_curvature
@@ -49,11 +49,12 @@ def measure(
     )
 
 
-def scale_of(noise: Floats, rows: int) -> Scale:
-    """From the covariance of what the covariates leave of Y and W."""
-    (yy, yw), (_, ww) = noise
+def scale_of(form: ReducedForm, rows: int) -> Scale:
+    """From what the covariates leave of Y and W. Clusters widen its error as they do the slopes'."""
+    (yy, yw), (_, ww) = form.noise
+    inflation = np.median(np.diag(form.covariance[0, :, 0]) / np.diag(form.bread)) / yy
     spread = float(np.sqrt(max(yy / ww - (yw / ww) ** 2, 1e-12)))
-    return Scale(adjusted=float(yw / ww), error=spread / np.sqrt(rows), spread=spread)
+    return Scale(adjusted=float(yw / ww), error=spread * np.sqrt(max(1.0, inflation) / rows), spread=spread)
 
 
 def summarise(
@@ -65,7 +66,7 @@ def summarise(
     *,
     distinct: bool,
 ) -> Measured:
-    scale = scale_of(moments.form.noise, moments.rows)
+    scale = scale_of(moments.form, moments.rows)
     screening, comparable = (
         screen(moments, structure, named, distinct=distinct),
         units >= SETTINGS.least_units,
