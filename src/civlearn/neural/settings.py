@@ -47,6 +47,7 @@ class Schedule:
             )
 
     def steps(self, rows: int) -> int:
+        """How many steps training takes on so many `rows`."""
         return min(max(math.ceil(self.epochs * rows / self.batch_size), self.min_steps), self.max_steps)
 
 
@@ -78,8 +79,9 @@ class NetworkSettings(Schedule):
 
     Examples:
         >>> import civlearn
-        >>> settings = civlearn.NetworkSettings(c_size=2, f_size=2, max_steps=200)
-        >>> data = civlearn.datasets.simulate("plurality", rows=5_000).data
+        >>> from civlearn.datasets import simulate
+        >>> settings = civlearn.NetworkSettings(c_size=2, f_size=2, max_steps=150)
+        >>> data = simulate("paper", rows=14_000).data
         >>> list(civlearn.estimate(data, "W", "Y", network=settings).transform(data))
         ['S1', 'C1', 'C2', 'F1', 'F2']
     """
@@ -117,8 +119,9 @@ class DeepIVSettings(Schedule):
 
     Examples:
         >>> import civlearn
+        >>> from civlearn.datasets import simulate
         >>> settings = civlearn.DeepIVSettings(layers=(16,), tuned=False)
-        >>> data = civlearn.datasets.simulate("plurality", rows=5_000).data
+        >>> data = simulate("plurality", rows=5_000).data
         >>> result = civlearn.estimate(data, "W", "Y", instruments="X1", method="deepiv", deepiv=settings)
         >>> list(result.dose_response([0.0, 1.0]))
         ['dose', 'outcome']
