@@ -130,14 +130,14 @@ def _for_treated(controls: Controls, z: RowFunction, plain: Scores, can_weight: 
             return side_by_side(*(target(block) for target in targets))
 
         pooled = controls.partial_out(lambda block: side_by_side(z(block), values(block)))
-        requests = _arm_requests(z, propensity, targets, pooled.residuals, pooled.gram)[other::2]
+        requests = _arm_requests(z, targets, pooled.residuals, pooled.gram)[other::2]
         fitted = controls.predict(requests)
         return lambda block: values(block) - fitted(block)
 
     if not can_weight:
-        return treated_scores(plain, arm, 1 - 2 * other, *by_imputation(controls, arm), plain.absorbed)
+        return treated_scores(plain, arm, 1 - 2 * other, *by_imputation(controls, arm))
     weights = weighted_by_odds(plain, arm, lambda block: np.abs(other - propensity(block)))
-    return treated_scores(plain, arm, 1 - 2 * other, weights, cross_fitted, 0)
+    return treated_scores(plain, arm, 1 - 2 * other, weights, cross_fitted)
 
 
 def _doubly_robust(controls: Controls, z: RowFunction, plain: Scores) -> Scores:
@@ -151,7 +151,9 @@ def _doubly_robust(controls: Controls, z: RowFunction, plain: Scores) -> Scores:
         y, *w = (values[:, 1::2] - values[:, ::2]).T
         return side_by_side(ones, y, w[0] if w else ones)
 
-    return Scores(design, design.cached(columns), 1, 0, doubly_robust=True, propensity=propensity)
+    return Scores(
+        design, design.cached(columns), 1, plain.absorbed, doubly_robust=True, propensity=propensity
+    )
 
 
 def arm_scores(
@@ -166,7 +168,7 @@ def arm_scores(
 
     `residuals` are z and then the targets, less what the controls fit; `gram` is theirs.
     """
-    design, fitted = controls.design, controls.predict(_arm_requests(z, propensity, targets, residuals, gram))
+    design, fitted = controls.design, controls.predict(_arm_requests(z, targets, residuals, gram))
     # The floor stops one row from outweighing the rest, and fades as rows grow.
     share = float(design.mean(z))
     floor = min(5 / (np.sqrt(design.count) * np.log(design.count)), min(share, 1 - share) / 4)
@@ -182,19 +184,16 @@ def arm_scores(
 
 
 def _arm_requests(
-    z: RowFunction,
-    propensity: RowFunction,
-    targets: Sequence[RowFunction],
-    residuals: RowFunction,
-    gram: Floats,
+    z: RowFunction, targets: Sequence[RowFunction], residuals: RowFunction, gram: Floats
 ) -> list[Request]:
     def request(column: int, target: RowFunction, arm: int) -> Request:
-        """Each arm's model starts from the pooled one, with the instrument's average effect added."""
         effect = gram[0, column] / gram[0, 0]
-        return Request(
-            target,
-            among=lambda block: z(block) == arm,
-            offset=lambda b: target(b) - residuals(b)[:, column] + effect * (arm - propensity(b)),
-        )
+
+        def pooled(block: Sample) -> Floats:
+            """The partially linear fit, moved to this arm. The arm's own model starts from it."""
+            left = residuals(block)
+            return target(block) - left[:, column] + effect * (left[:, 0] + arm - z(block))
+
+        return Request(target, among=lambda block: z(block) == arm, offset=pooled)
 
     return [request(*target, arm) for target in enumerate(targets, 1) for arm in (0, 1)]

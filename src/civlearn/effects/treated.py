@@ -95,7 +95,7 @@ def by_imputation(controls: Controls, arm: RowFunction) -> tuple[RowFunction, Re
 
 
 def treated_scores(
-    plain: Scores, arm: RowFunction, sign: float, weights: RowFunction, residuals: Residuals, absorbed: int
+    plain: Scores, arm: RowFunction, sign: float, weights: RowFunction, residuals: Residuals
 ) -> TreatedScores:
     """`sign` is -1 if the encouraged `arm` is the instrument's lower one."""
     design = plain.design
@@ -114,7 +114,7 @@ def treated_scores(
         design,
         design.cached(lambda block: side_by_side(np.ones(block.count), outcomes(block))),
         1,
-        absorbed,
+        plain.absorbed,
         doubly_robust=True,
         propensity=plain.propensity,
         pooled=plain,

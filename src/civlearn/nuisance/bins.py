@@ -79,7 +79,7 @@ class Bins:
         best, squares = (0.0, 0), self.sums(pulls**2)
         for knots, group in self._groups.items():
             count, own = int(group[-1]) + 1, np.bincount(group, sums) ** 2
-            dof, bar = max(count - used, count / 2), np.sqrt(2 * np.log(max(total * count / 300, 100)))
+            dof, bar = max(count - used / 2, count / 2), np.sqrt(2 * np.log(max(total * count / 300, 100)))
             least = dof * (1 - 2 / (9 * dof) + bar * np.sqrt(2 / (9 * dof))) ** 3  # Wilson and Hilferty
             statistic = np.sum(own / (np.bincount(group, squares) + 1e-300))
             if statistic > least and rows.cluster is not None:
@@ -88,10 +88,6 @@ class Bins:
             if statistic > least:
                 best = max(best, (float(statistic - dof), knots))
         return best
-
-    @property
-    def span(self) -> float:
-        return float(self._width * BINS)
 
     def grid(self, knots: int) -> Grid:
         distinct = np.unique(self._sorted)

@@ -46,6 +46,12 @@ class ForwardFit:
         inflation = np.maximum(_squares(products) / sizes / self.noise, 1.0)
         return moments**2 / sizes / self.noise / inflation, inflation
 
+    def explained(self, columns: Floats) -> float:
+        """The sum of squares that the columns together would remove."""
+        fresh = self.fresh(columns)
+        moments = self.left @ fresh
+        return float(moments @ solve(fresh.T @ fresh, moments))
+
     def held_share(self, sums: Floats) -> Floats:
         """The sum of squares that the fit already holds of each column, given its products with `design`."""
         return np.einsum("ij,ij->i", sums @ solve(self._gram, np.eye(len(self._gram))), sums)

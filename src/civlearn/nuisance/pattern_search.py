@@ -19,7 +19,7 @@ _ROUGH = 0.6  # the share of its final gain that a rough rule must show already
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
 _WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
 _HARMONIC_GAIN = 4.0
-_ROWS_PER_KNOT, _MOST_KNOTS, _FEW_CYCLES = 16, 256, 6
+_ROWS_PER_KNOT, _MOST_KNOTS = 16, 256
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,9 @@ class PatternSearch:
         (whole,) = (own for own in self._bins if own.axis == Axis((first.feature,)))
         phase = Bins(Axis((first.feature,), frequency=first.frequency), self.x)
         if len(added) > HARMONICS / 2:
-            # So jagged a cycle has more that is too small to see. If it seldom repeats, it may be a trend.
-            knots = min(len(self.x) // _ROWS_PER_KNOT, _MOST_KNOTS)
-            seldom = whole.span * first.frequency < _FEW_CYCLES
-            added.append(whole.grid(knots) if seldom else phase.grid(knots // 3 + 2))
+            # So jagged a cycle has more that is too small to see; or it is a trend that looks like one.
+            grids = [own.grid(min(len(self.x) // _ROWS_PER_KNOT, _MOST_KNOTS)) for own in (phase, whole)]
+            added.append(max(grids, key=lambda grid: fit.explained(grid.columns(self.x))))
             fit.add(added[-1].columns(self.x))
         self._bins = [*self._bins, phase]
         self._add_steps([phase])
