@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from civlearn import phrases
 from civlearn.arrays import Floats, Interval
 from civlearn.deferred import Deferred
 from civlearn.effects.gate import column_gate, direction_gate
@@ -21,7 +22,7 @@ from civlearn.result import SAVED_LEVELS, AnswerRow, Call, Findings, Parts
 from civlearn.section import Section
 from civlearn.strategies import descriptives, registry, risks
 from civlearn.strategies.analysis import Analysis
-from civlearn.strategies.answer import Answer
+from civlearn.strategies.answer import Answer, unbounded
 from civlearn.strategies.bounded import sensitivity
 from civlearn.strategies.targeting import effect_parts
 
@@ -34,7 +35,7 @@ _NO_INSTRUMENT = dict.fromkeys(
 def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
     design, level = analysis.design, analysis.options.level
     possible = possible_range(design)
-    answer = _within(registry.headline(analysis), possible)
+    answer = _within(registry.headline(analysis), possible, level)
     effects, pieces = effect_parts(analysis, answer), answer.confidence_set(level)
     raw = Deferred(lambda: _raw(analysis))
     if design.clusters and design.treatment.binary:
@@ -75,7 +76,9 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
             raw=raw,
             checks=Deferred(lambda: _checks(analysis, answer)),
             answers=Deferred(
-                lambda: tuple(_row(_within(one, possible), level) for one in registry.answers(analysis))
+                lambda: tuple(
+                    _row(_within(one, possible, level), level) for one in registry.answers(analysis)
+                )
             ),
             sections=Deferred(lambda: _sections(analysis, answer)),
             intervals=Deferred(lambda: _intervals(answer.confidence_set)),
@@ -89,10 +92,24 @@ def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
     )
 
 
-def _within(answer: Answer, possible: Interval) -> Answer:
+def _within(answer: Answer, possible: Interval, level: float) -> Answer:
     """No estimate or interval leaves the range that a bounded outcome allows."""
     if possible == EVERYTHING:
         return answer
+    pieces = answer.confidence_set(level)
+    if all(low > possible[1] or high < possible[0] for low, high in pieces):
+        evidence = (
+            f"It gives {phrases.interval(pieces.hull)}, yet no effect can lie outside "
+            f"{phrases.interval(possible)}, so the assumption fails."
+        )
+        answer = replace(
+            answer,
+            verdict="contradictory",
+            evidence=evidence,
+            confidence_set=unbounded,
+            std_error=None,
+            p_value=None,
+        )
     return replace(
         answer,
         estimate=float(np.clip(answer.estimate, *possible)),

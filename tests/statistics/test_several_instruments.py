@@ -192,3 +192,80 @@ def test_no_figure_leaves_the_range_of_a_yes_no_outcome():
         )
         == 1
     )
+
+
+def test_an_impossible_effect_is_a_contradiction():
+    rng = np.random.default_rng(0)
+    z, draws = rng.integers(0, 2, 4_000), rng.random((2, 4_000))
+    data = pd.DataFrame({"z": z, "w": 1 * (draws[0] < 0.3 + 0.3 * z), "y": 1 * (draws[1] < 0.2 + 0.6 * z)})
+    result = civlearn.estimate(data, "w", "y", instruments="z")
+    assert (result.verdict, result.interval) == ("contradictory", (-1, 1))
+
+
+def caseloads(seed, cases, spread=0.4):
+    """Judges in six courts, with these numbers of cases. The effect is 1."""
+    rng = np.random.default_rng(seed)
+    judge = np.repeat(np.arange(len(cases)), cases)
+    hidden, noise = rng.normal(size=(2, len(judge)))
+    w = spread * rng.normal(size=len(cases))[judge] + hidden
+    table = pd.DataFrame({"judge": judge, "court": judge % 6, "w": w, "y": w + 0.8 * hidden + 0.6 * noise})
+    pair, cell = (rng.permutation(len(judge)) // size for size in (2, 3))
+    return table.assign(pair=pair, cell=cell, k=rng.lognormal(0, 1.2, len(judge)))
+
+
+def by_judges(data, **options):
+    return civlearn.estimate(
+        data, "w", "y", instruments="judge", categorical="judge", covariates=[], **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("cases", "options"),
+    [
+        ([12] * 110, {"absorb": "court", "cluster": "judge"}),
+        ([15] * 110, {"absorb": "cell", "cluster": "pair"}),
+        ([60] * 20 + [1, 1], {}),
+        ([15] * 110, {"weights": "k"}),
+    ],
+    ids=["clustered by judge", "small effects across clusters", "judges with one case", "uneven weights"],
+)
+def test_judge_designs_are_covered_and_not_called_contradictory(cases, options):
+    results = [by_judges(caseloads(seed, cases), **options) for seed in range(12)]
+    assert sum(1 in one.confidence_set and np.ptp(one.interval) < 1.5 for one in results) >= 10
+    assert "contradictory" not in {one.verdict for one in results}
+
+
+def test_judges_who_do_not_differ_are_weak_when_they_are_the_clusters():
+    results = [by_judges(caseloads(seed, [20] * 40, spread=0), cluster="judge") for seed in range(5)]
+    assert {one.verdict for one in results} == {"weak"}
+
+
+def test_judges_with_no_events_do_not_outweigh_the_rest():
+    covered = 0
+    for seed in range(20):
+        rng, judge = np.random.default_rng(seed), np.repeat(np.arange(30), 25)
+        hidden, chance = rng.random((2, 750))
+        w = 1 * (hidden < rng.uniform(0.25, 0.75, 30)[judge])
+        covered += (
+            0
+            in by_judges(
+                pd.DataFrame({"judge": judge, "w": w, "y": 1 * (chance < 0.2 * hidden)})
+            ).confidence_set
+        )
+    assert covered >= 17
+
+
+def test_ujive_does_not_make_an_irrelevant_instrument_look_strong():
+    tables = (weak(seed, 1, 500, 0)[0] for seed in range(10))
+    assert {civlearn.estimate(one, "w", "y", instruments="z0", method="ujive").verdict for one in tables} == {
+        "weak"
+    }
+
+
+def test_an_instrument_that_sets_five_rows_apart_is_covered():
+    covered, z = 0, 1 * (np.arange(200) < 5)
+    for seed in range(150):
+        hidden, noise = np.random.default_rng(seed).normal(size=(2, 200))
+        data = pd.DataFrame({"z": z, "w": 4 * z + hidden, "y": 4 * z + 1.8 * hidden + 0.6 * noise})
+        covered += 1 in civlearn.estimate(data, "w", "y", instruments="z", method="linear").confidence_set
+    assert covered >= 137

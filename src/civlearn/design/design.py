@@ -116,6 +116,10 @@ class Design(ABC):
         """Each row's weight in its own fixed effects."""
         return lambda block: np.zeros(block.count)
 
+    def taken_by_cluster(self, residuals: RowFunction) -> RowFunction:
+        """What each residual would gain if its cluster had no part in the fixed effects."""
+        return lambda block: np.zeros(block.count)
+
     def gram(self, features: RowFunction) -> Floats:
         """The weighted sum of each row's outer product."""
 
@@ -263,6 +267,12 @@ class Sample(Design):
     def absorbed_leverage(self, exact: bool) -> RowFunction:
         effects = self.rows.fixed_effects
         return super().absorbed_leverage(exact) if effects is None else self.lookup(effects.leverage(exact))
+
+    def taken_by_cluster(self, residuals: RowFunction) -> RowFunction:
+        effects, cluster = self.rows.fixed_effects, self.rows.cluster
+        if effects is None or cluster is None:
+            return super().taken_by_cluster(residuals)
+        return self.lookup(effects.taken_by_cluster(self.values(residuals), cluster))
 
     def spent(self, parameters: int) -> int:
         return parameters + self.rows.absorbed

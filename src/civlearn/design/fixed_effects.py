@@ -113,6 +113,18 @@ class FixedEffects:
         own = sum(inverse[a, b] for a in rest for b in rest) - 2 * sum(mixed[first, a] for a in rest)
         return largest + weights * (own + system.shares.multiply(mixed).sum(axis=1)[first])
 
+    def taken_by_cluster(self, residuals: Floats, cluster: Ints) -> Floats:
+        """What each residual would gain if its cluster had no part in the effects. Exact for one factor."""
+        weights = np.ones(len(cluster)) if self.weights is None else self.weights
+        gained = np.zeros(len(cluster))
+        for codes, levels in zip(self.codes, self.levels, strict=True):
+            cells = np.unique(cluster * levels + codes, return_inverse=True)[1]
+            whole = np.bincount(codes, weights)[codes]
+            others = whole - np.bincount(cells, weights)[cells]
+            own = np.bincount(cells, weights * residuals)[cells]
+            gained += np.divide(own, others, out=0 * own, where=others > 1e-9 * whole)
+        return gained
+
     @cached_property
     def _system(self) -> "_System":
         return _System(self)

@@ -88,7 +88,8 @@ def assign_roles(
     role_of: dict[str, str] = {}
     for role, columns in named.items():
         for column in columns:
-            if role_of.setdefault(column, role) != role:
+            first = role_of.setdefault(column, role)
+            if first != role and (first, role) != ("an instrument", "the cluster"):  # as judges often are
                 raise InputError(f"Column {column!r} is named as both {role_of[column]} and {role}.")
     if named["an instrument"] and named["a candidate"]:
         raise InputError("Name instruments (all are valid) or candidates (most are valid), not both.")

@@ -64,7 +64,7 @@ def _least_imbalance(stage: SecondStage) -> float:
     """The smallest Anderson-Rubin statistic over all effects, on ever finer grids."""
 
     def imbalance(angle: float) -> float:
-        slopes, covariance = stage.form.at(stage.estimate + stage.std_error * np.tan(angle))
+        slopes, covariance = stage.invertible_form.at(stage.estimate + stage.std_error * np.tan(angle))
         return float(slopes @ solve(covariance, slopes))
 
     best = 0.0

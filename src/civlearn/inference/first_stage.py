@@ -10,6 +10,8 @@ from civlearn.design.design import RowFunction, Sample
 from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.inference.scores import Scores
 
+_NOTHING = 1e-8  # as a share of the rows' noise, which is rounding error
+
 
 @dataclass(frozen=True)
 class FirstStage:
@@ -34,7 +36,7 @@ class FirstStage:
         if kind == "liml":
             kappa = self.kappa
             return lambda block: kappa * self._fitted(block)[:, 1] - (kappa - 1) * self.scores.w(block)
-        if kind == "ujive" and not self.scores.design.clusters:
+        if kind == "ujive" and not self.by_cluster:
             return self._unbiased
         # 2SLS leans towards adjustment by k - 2 rows' worth (Nagar, 1959), so that much is left out.
         share = {"2sls": 0.0, "ujive": 1.0}.get(kind, max(1 - 2 / self.scores.count, 0.0))
@@ -50,21 +52,49 @@ class FirstStage:
         return float(1 / (1 - np.linalg.eigvals(solve(before, explained)).real.min()))
 
     @cached_property
-    def own_noise(self) -> Floats:
-        """The sum of eg' Pgg eg for the residuals e of Y and W: what noise alone would seem to explain."""
-        scores, design = self.scores, self.scores.design
-
-        def left(block: Sample) -> Floats:
-            return scores.outcomes(block) - self._fitted(block)
-
+    def by_cluster(self) -> bool:
+        """Whether whole clusters are left out. If each judge lies within one, rows are instead."""
+        design = self.scores.design
         if not design.clusters:
-            return design.gram(lambda block: left(block) * np.sqrt(self._leverage(block))[:, None])
-        totals = np.array([self._cluster_totals(lambda b, j=j: left(b)[:, j]) for j in (0, 1)])  # type: ignore[misc]
+            return False
+        if self.scores.count == 1 or design.instruments.continuous.any():
+            return True
+        return bool(np.trace(self._cluster_noise) > _NOTHING * np.trace(self._row_noise))
+
+    @cached_property
+    def own_noise(self) -> Floats:
+        """The sum of eg' Pgg eg for the errors e of Y and W: what noise alone would seem to explain."""
+        design, count = self.scores.design, self.scores.count
+        # A residual keeps 1 - Pii of its error's variance, and none of it for a judge with one case.
+        kept = design.total(lambda block: np.sum(self._leverage(block) * (1 - self._leverage(block))))
+        return (self._cluster_noise if self.by_cluster else self._row_noise) * count / max(float(kept), 1e-9)
+
+    @cached_property
+    def unfitted_noise(self) -> Floats:
+        """The same sum for Y and W themselves, which no fit has shrunk, whatever the weights."""
+        return (self._by_clusters if self.by_cluster else self._by_rows)(self.scores.outcomes)
+
+    @cached_property
+    def _row_noise(self) -> Floats:
+        return self._by_rows(self._left)
+
+    @cached_property
+    def _cluster_noise(self) -> Floats:
+        return self._by_clusters(self._left)
+
+    def _by_rows(self, pair: RowFunction) -> Floats:
+        return self.scores.design.gram(lambda block: pair(block) * np.sqrt(self._leverage(block))[:, None])
+
+    def _by_clusters(self, pair: RowFunction) -> Floats:
+        totals = np.array([self._cluster_totals(lambda b, j=j: pair(b)[:, j]) for j in (0, 1)])  # type: ignore[misc]
         return np.einsum("agi,bgi->ab", totals @ self.bread, totals)
+
+    def _left(self, block: Sample) -> Floats:
+        return self.scores.outcomes(block) - self._fitted(block)
 
     def _own_part(self, block: Sample) -> Floats:
         """Pgg wg: what a row, or its cluster, adds to its own fitted treatment."""
-        if block.rows.cluster is not None:
+        if self.by_cluster:
             return np.einsum("ij,ij->i", self.scores.z(block), self._cluster_slopes[block.rows.cluster])
         # The controls have taken a share of each row's noise already.
         spare = (1 - self._absorbed(block)) * (1 - self.scores.absorbed / self.scores.design.count)
@@ -103,7 +133,10 @@ class FirstStage:
 
     @cached_property
     def _cluster_slopes(self) -> Floats:
-        return self._cluster_totals(self.scores.w) @ self.bread
+        """As for a row, the fixed effects that cross the clusters have taken a share of each one's noise."""
+        w = self.scores.w
+        taken = self.scores.design.taken_by_cluster(w)
+        return self._cluster_totals(lambda block: w(block) + taken(block)) @ self.bread
 
     def _cluster_totals(self, values: RowFunction) -> Floats:
         return self.scores.design.cluster_totals(

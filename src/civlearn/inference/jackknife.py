@@ -17,6 +17,7 @@ from civlearn.inference.scores import Scores
 # Past these sizes each cluster is a small part of the controls' fit, and then of the instruments'.
 _MOST_REFITS, _MOST_CELLS = 2_000, 10_000_000
 _LOST = 100  # the growth in an instrument's variance, without one cluster, at which nothing is left of it
+_FEW_ROWS = 30  # effective ones, below which HC1 is too small
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     """Leaving out cluster g moves the slopes by (X'X - Xg'Xg)^-1 Xg'eg."""
     design, count = scores.design, scores.count
     usual = Jackknife(form, design.dof(scores.absorbed + count))
-    if not design.clusters or design.units * (count + 2) ** 2 > _MOST_CELLS:
+    if not design.clusters:
+        return _for_few_rows(usual, scores) if count == 1 else usual
+    if design.units * (count + 2) ** 2 > _MOST_CELLS:
         return usual
     refit = design.units <= _MOST_REFITS and design.units * (scores.absorbed + count + 2) ** 2 <= _MOST_CELLS
     controls = scores.regressors if refit else None
@@ -50,9 +53,12 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     grams, pulls = totals[:, :-2, :-2], totals[:, :-2, -2:]
     whole = grams.sum(axis=0)
     # The trace of ridge drops a control that only the missing cluster has.
-    others = whole - grams + np.diag(1e-9 * np.diag(whole) + 1e-12)
+    ridge = np.diag(1e-9 * np.diag(whole) + 1e-12)
+    others = whole - grams + ridge
     inverse = np.linalg.solve(others, np.eye(len(whole))[None, :, -count:]).transpose(0, 2, 1)
-    growth = np.einsum("gii->gi", inverse[:, :, -count:]) / np.diag(form.bread) - 1
+    # A leave-out instrument is not quite free of the controls, so `form.bread` would not do here.
+    with_all = np.linalg.inv(whole + ridge)
+    growth = np.einsum("gii->gi", inverse[:, :, -count:]) / np.diag(with_all)[-count:] - 1
     if (growth > _LOST).any():
         return replace(usual, rests_on_one_cluster=True)
 
@@ -74,6 +80,20 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     return Jackknife(
         replace(form, covariance=covariance.reshape(form.covariance.shape)), min(dof, usual.dof), True
     )
+
+
+def _for_few_rows(usual: Jackknife, scores: Scores) -> Jackknife:
+    """A small arm or a few heavy weights leave few rows to show the noise (Bell and McCaffrey, 2002)."""
+
+    def powers(block: Sample) -> Floats:
+        squares = block.rows.weigh(scores.columns(block)[:, 0]) ** 2
+        return np.array([squares.sum(), squares @ squares])
+
+    total, fourth = scores.design.total(powers)
+    rows = max(total**2 / max(fourth, 1e-300), 2.0)
+    if rows >= min(_FEW_ROWS, usual.dof / 5):  # a small table's rows are counted already
+        return usual
+    return Jackknife(replace(usual.form, covariance=usual.form.covariance * rows / (rows - 1)), rows - 1)
 
 
 def _satterthwaite(growth: Floats) -> tuple[float, float]:

@@ -28,6 +28,7 @@ from civlearn.inference.scores import Scores
 _STRONG_PER_INSTRUMENT = 25  # above this F for each one, several instruments are safely mixed into one
 _UNITS_PER_INSTRUMENT = 20  # with fewer, the instruments' joint covariance is too noisy to invert
 _MOST_JOINT = 100  # instruments whose joint covariance is worth its cost
+_LEAST_NOISE = 0.75  # the share of the instruments' average noise that any mix of them is taken to have
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,39 @@ class SecondStage:
     @cached_property
     def joint(self) -> Jackknife:
         scores, first = self.scores, self.first
-        if self.count == 1:
+        if self.count == 1 and self.kind != "ujive":
             return self.single
-        parameters = scores.absorbed + self.count
-        if self.count <= _MOST_JOINT:
+        design = self.design
+        fits = self.count <= min(_MOST_JOINT, design.units - 3) and first.by_cluster == bool(design.clusters)
+        if fits:
             joint = jackknife(_regress(scores, first.moments), scores)
             if not joint.rests_on_one_cluster:
                 return _noisier(joint, self.added_variance)
-        # Every instrument is given the same noise: the average over them all.
-        noise = first.own_noise / self.count * self.design.correction(parameters)
-        form = _regress(scores, first.moments, np.einsum("ab,ij->aibj", noise, first.bread))
-        return Jackknife(form, self.design.dof(parameters), rests_on_one_cluster=self.count <= _MOST_JOINT)
+        form = _regress(scores, first.moments, self._evenly(first.own_noise))
+        dof = design.dof(scores.absorbed + self.count)
+        return Jackknife(form, dof, rests_on_one_cluster=self.count <= _MOST_JOINT)
+
+    @cached_property
+    def invertible_form(self) -> ReducedForm:
+        """`form`, for the tests that invert its covariance.
+
+        A judge with two cases, or with no event, shows next to no noise and would outweigh all the others.
+        """
+        if self.count > _MOST_JOINT:
+            return _regress(self.scores, self.first.moments, self._evenly(self.first.unfitted_noise))
+        own = self.form.covariance.reshape(2 * self.count, -1)
+        even = self._evenly(self.first.own_noise).reshape(own.shape)
+        sizes, axes = np.linalg.eigh(even)
+        kept = sizes > 1e-12 * sizes[-1]
+        root, inverse = axes[:, kept] * np.sqrt(sizes[kept]), axes[:, kept] / np.sqrt(sizes[kept])
+        shares, mixes = np.linalg.eigh(inverse.T @ own @ inverse)
+        lacking = (root @ mixes) * np.sqrt(np.maximum(_LEAST_NOISE - shares, 0))
+        return replace(self.form, covariance=(own + lacking @ lacking.T).reshape(self.form.covariance.shape))
+
+    def _evenly(self, total: Floats) -> Floats:
+        """The covariance if every instrument had the same share of this noise."""
+        noise = total / self.count * self.design.correction(self.scores.absorbed)
+        return np.einsum("ab,ij->aibj", noise, self.first.bread)
 
     @property
     def strength(self) -> float:
@@ -170,14 +193,15 @@ class SecondStage:
         ):
             return None
         # Inverting a covariance of k estimated rows inflates a statistic by about 1 / (1 - k / units).
-        form = replace(self.form, covariance=self.form.covariance / (1 - (count - 1) / units))
+        form = self.invertible_form
+        form = replace(form, covariance=form.covariance / (1 - (count - 1) / units))
         return LikelihoodRatio(form, self.dof, self.estimate, min(self.cautious_error, 1.0) + 1e-12)
 
     @cached_property
     def _score_test(self) -> ReducedForm:
         """On the leave-out instrument, whose own noise adds (sum eg' Pgg vg)^2 / k (Chao et al., 2012)."""
         if self._is_one:
-            return self.single.form
+            return self.form if self.count == 1 else self.single.form
         form = (
             second_stage(self.scores, "jive", self.first) if self.kind in ("2sls", "liml") else self
         ).single.form
@@ -188,7 +212,9 @@ class SecondStage:
 
 def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = None) -> SecondStage:
     design = scores.design
-    if design.units < scores.count + 3:
+    # Judges may outnumber the clusters, since no test then inverts their joint covariance.
+    is_category = len(design.instruments.columns) == 1 and not design.instruments.continuous.any()
+    if design.units < scores.count + 3 and not (design.clusters and is_category):
         raise InputError(
             f"Too few clusters: {design.units} cannot test {scores.count} instruments. Use fewer instruments."
         )
@@ -215,9 +241,10 @@ def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = 
     def instrument(block: Sample) -> Floats:
         return one.columns(block)[:, 0] * math.copysign(1.0, moved)
 
-    return SecondStage(
-        scores, first, kind, instrument, usual, single, estimate, _error(usual, estimate), influence
-    )
+    error = _error(usual, estimate)
+    if len(design.clusters) == 2:  # the joint covariance may have been made positive where this already is
+        error = math.sqrt(float(design.score_covariance(influence)) * design.correction(scores.absorbed + 1))
+    return SecondStage(scores, first, kind, instrument, usual, single, estimate, error, influence)
 
 
 def _noisier(fit: Jackknife, added: float) -> Jackknife:

@@ -61,7 +61,7 @@ class Analysis:
 
     @cached_property
     def audit(self) -> Audit:
-        return audit(self.design, self.options)
+        return audit(self.design, self.options, self.controls)
 
     @cached_property
     def adjusted(self) -> Fit:

@@ -35,6 +35,7 @@ ASSUMPTION = (
     "and share no hidden cause with the outcome."
 )
 _CONTRADICTION = 1e-3  # a p-value for Hansen's J
+_MOST_LEAKED = 0.1  # standard errors
 
 
 def applies(analysis: Analysis) -> bool:
@@ -92,9 +93,14 @@ def instrumented(analysis: Analysis, controls: Controls, kind: str) -> Answer:
 
 
 def _on_raw_columns(fit: Fit) -> Fit:
-    """UJIVE's instrument is applied to the columns themselves, since residuals share each row's noise."""
+    """UJIVE's instrument is applied to the columns themselves, as Kolesar defines it.
+
+    It is not quite free of the controls, so large effects of theirs leak in. The residuals are then kept.
+    """
     stage = fit.plain
     on_outcome, on_treatment = stage.design.mean(lambda b: np.c_[b.y, b.w] * stage.instrument(b)[:, None])
+    if abs(on_outcome / on_treatment - stage.estimate) > _MOST_LEAKED * stage.std_error:
+        return fit
     stage = replace(stage, estimate=float(on_outcome / on_treatment))
     return replace(fit, plain=stage, average=stage)
 
@@ -129,7 +135,7 @@ def _judge(
 
 def _covering_each(stage: SecondStage, level: float) -> ConfidenceSet:
     """Around the joint set, and that of each instrument that is strong given the others."""
-    form, critical = stage.form, critical_value(stage.dof, level)
+    form, critical = stage.invertible_form, critical_value(stage.dof, level)
     alone = [
         single_instrument_interval(form.slopes[:, j], form.covariance[:, j, :, j], critical)
         for j in range(stage.count)
