@@ -177,7 +177,7 @@ def test_no_figure_leaves_the_range_of_a_yes_no_outcome():
     rng = np.random.default_rng(0)
     z, w = rng.integers(0, 2, (2, 300))
     result = civlearn.estimate(
-        pd.DataFrame({"z": z, "w": w, "y": 1 * (rng.random(300) < 0.3 + 0.3 * z)}), "w", "y", instruments="z"
+        pd.DataFrame({"z": z, "w": w, "y": 1 * (rng.random(300) < 0.3 + 0.05 * z)}), "w", "y", instruments="z"
     )
     assert result.verdict == "weak"
     assert (
