@@ -56,9 +56,11 @@ def _few_values(design: Design, column: RowFunction, most: int) -> Floats | None
     return values
 
 
-def cells(w: Floats, y: Floats) -> Floats:
-    """Each row's part in P(W = w, Y = y), in the order 00, 01, 10, 11."""
-    return np.column_stack([(1 - w) * (1 - y), (1 - w) * y, w * (1 - y), w * y])
+def cells(w: Floats, y: Floats, wy: Floats, limits: Interval) -> Floats:
+    """Each row's part in P(W = w, Y = y), in the order 00, 01, 10, 11, from its scores for W, Y and W Y."""
+    low, high = limits
+    y, wy = (y - low) / (high - low), (wy - low * w) / (high - low)
+    return np.column_stack([1 - w - y + wy, y - wy, w - wy, wy])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from civlearn import phrases
-from civlearn.arrays import Floats
+from civlearn.arrays import Floats, Interval
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.effects.average import Fit
 from civlearn.effects.scores import arm_scores
@@ -27,14 +27,9 @@ def answer(analysis: Analysis) -> Answer | None:
     design, options = analysis.design, analysis.options
     if not design.treatment.binary or (limits := bounds.outcome_limits(design)) is None:
         return None
-    low, high = limits
-    unit = (high - low) * design.unit
-
-    def cells(block: Sample) -> Floats:
-        return bounds.cells(block.w, (block.y - low) / (high - low))
-
+    unit = (limits[1] - limits[0]) * design.unit
     on_treated = options.target == "treated"
-    everyone = _means(design, cells)
+    everyone = _means(design, lambda block: _cells(block, limits))
     found = {_MANSKI: bounds.treated_bounds(everyone) if on_treated else bounds.effect_bounds(everyone)}
     ends = (end * design.outcome.scale + design.outcome.center for end in limits)
     scale = (
@@ -47,7 +42,7 @@ def answer(analysis: Analysis) -> Answer | None:
 
     if (fit := _with_two_arms(analysis)) is not None:
         alike = fit.plain.scores.doubly_robust and not isinstance(fit.plain.scores, TreatedScores)
-        arms = _as_cautious_as(fit, (_doubly_robust if alike else _partially_linear)(fit, cells))
+        arms = _as_cautious_as(fit, (_doubly_robust if alike else _partially_linear)(fit, limits))
         largest, p_value = bounds.instrumental_inequality(arms)
         refuted = p_value < 1 - options.level
         tests.append(_inequality_section(largest, p_value, refuted))
@@ -81,6 +76,19 @@ def offered(block: Sample) -> Floats:
     return (block.z[:, 0] > 0).astype(float)
 
 
+def expected_outcome(fit: Fit) -> RowFunction:
+    """m, the outcome that the covariates predict.
+
+    The arms' models start out alike, which suits Y W badly: in one arm it may be zero. So it is split into
+    m W, whose score is m times that of W, and (Y - m) W, which is small in both arms.
+    """
+    return lambda block: block.y - fit.controls.projection.residuals(block)[:, -2]
+
+
+def _cells(block: Sample, limits: Interval) -> Floats:
+    return bounds.cells(block.w, block.y, block.w * block.y, limits)
+
+
 def _means(design: Design, scores: RowFunction) -> Figures:
     means = design.mean(scores)
     return _figures(design, means, lambda block: (scores(block) - means) / design.count)
@@ -92,22 +100,26 @@ def _figures(design: Design, values: Floats, influence: RowFunction) -> Figures:
 
 
 # An instrument may be valid only given the covariates, so each arm's cells are adjusted for them.
-def _doubly_robust(fit: Fit, cells: RowFunction) -> Figures:
+def _doubly_robust(fit: Fit, limits: Interval) -> Figures:
     """Each cell's share if everyone were in the first arm, and then if everyone were in the second."""
-    controls, propensity = fit.controls, fit.plain.scores.propensity
+    controls, propensity, expected = fit.controls, fit.plain.scores.propensity, expected_outcome(fit)
     assert propensity is not None
-    design, cells = controls.design, controls.design.cached(cells)
-    left = controls.partial_out(lambda block: side_by_side(offered(block), cells(block)))
-    targets = [lambda block, j=j: cells(block)[:, j] for j in range(4)]
+    targets: list[RowFunction] = [lambda b: b.w, lambda b: b.y, lambda b: (b.y - expected(b)) * b.w]
+    left = controls.partial_out(lambda block: side_by_side(offered(block), *(one(block) for one in targets)))
     scores = arm_scores(controls, offered, propensity, targets, left.residuals, left.gram)
-    return _means(design, design.cached(lambda block: scores(block)[:, [0, 2, 4, 6, 1, 3, 5, 7]]))
+
+    def cells(block: Sample) -> Floats:
+        arms = scores(block).T.reshape(3, 2, -1).swapaxes(0, 1)
+        return np.hstack([bounds.cells(w, y, expected(block) * w + rest, limits) for w, y, rest in arms])
+
+    return _means(controls.design, controls.design.cached(cells))
 
 
-def _partially_linear(fit: Fit, cells: RowFunction) -> Figures:
+def _partially_linear(fit: Fit, limits: Interval) -> Figures:
     """With e the propensity, the slope of z * cell on z is E[e (1 - e) P(cell | z = 1, x)] / E[e (1 - e)]."""
 
     def columns(block: Sample) -> Floats:
-        z, values = offered(block)[:, None], cells(block)
+        z, values = offered(block)[:, None], _cells(block, limits)
         return side_by_side(z, (z - 1) * values, z * values)
 
     design, left = fit.controls.design, fit.controls.partial_out(columns)

@@ -25,7 +25,7 @@ from civlearn.inference.second_stage import second_stage
 from civlearn.section import Section
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
-from civlearn.strategies.no_assumption import offered
+from civlearn.strategies.no_assumption import expected_outcome, offered
 
 Figure = tuple[float, float, float]  # an estimate and the ends of its interval; NaN where there is none
 
@@ -43,6 +43,8 @@ class _Arms:
     level: float
 
     def risk(self, arm: int) -> Figure:
+        if not self.counts[arm].all():
+            return float(self.counts[arm, 1] > 0), *_NONE[1:]
         risk = self._quotient(1 + arm, 3, 1.0)
         return risk if self.counts[arm].min() >= _LEAST_EVENTS else (risk[0], *_NONE[1:])
 
@@ -142,7 +144,7 @@ def _treatment(block: Sample) -> Floats:
 
 def _split(fit: Fit, exposure: RowFunction, instrument: RowFunction, level: float) -> _Arms:
     scores, design = fit.plain.scores, fit.controls.design
-    events = _adjusted_like_outcome(fit, instrument, lambda block: block.y * exposure(block))
+    events = _events(fit, exposure, instrument)
 
     def columns(block: Sample) -> Floats:
         exposed = events(block)[:, 0]
@@ -154,13 +156,19 @@ def _split(fit: Fit, exposure: RowFunction, instrument: RowFunction, level: floa
     return _Arms(fit, design.cached(columns), design.total(counts), level)
 
 
-def _adjusted_like_outcome(fit: Fit, instrument: RowFunction, target: RowFunction) -> RowFunction:
-    """By the fit's own steps, so that the two risks differ by its estimate. It gives one column."""
-    controls, scores = fit.controls, fit.plain.scores
-    if isinstance(scores, TreatedScores):
-        return scores.contrast([target])
-    if not scores.doubly_robust or scores.propensity is None:
-        return controls.partial_out(lambda block: target(block)[:, None]).residuals
-    left = controls.partial_out(lambda block: side_by_side(instrument(block), target(block)))
-    arms = arm_scores(controls, instrument, scores.propensity, [target], left.residuals, left.gram)
-    return lambda block: np.diff(arms(block))
+def _events(fit: Fit, exposure: RowFunction, instrument: RowFunction) -> RowFunction:
+    """Y times the exposure, adjusted by the fit's own steps. It gives one column."""
+    controls, scores, expected = fit.controls, fit.plain.scores, expected_outcome(fit)
+    if not scores.doubly_robust or (propensity := scores.propensity) is None:
+        return controls.partial_out(lambda block: (block.y * exposure(block))[:, None]).residuals
+
+    def contrast(target: RowFunction) -> RowFunction:
+        if isinstance(scores, TreatedScores):
+            return scores.contrast([target])
+        left = controls.partial_out(lambda block: side_by_side(instrument(block), target(block)))
+        arms = arm_scores(controls, instrument, propensity, [target], left.residuals, left.gram)
+        return lambda block: np.diff(arms(block))
+
+    moved = (lambda block: scores.w(block)[:, None]) if exposure is _treatment else contrast(exposure)
+    rest = contrast(lambda block: (block.y - expected(block)) * exposure(block))
+    return lambda block: expected(block)[:, None] * moved(block) + rest(block)
