@@ -51,9 +51,9 @@ def possible_range(design: Design) -> Interval:
 def _few_values(design: Design, column: RowFunction, most: int) -> Floats | None:
     """The column's values in order, if there are no more than `most`."""
     values = np.unique(column(design.subset(_LOOKED_AT)))
-    if not 1 < len(values) <= most or design.total(lambda block: (~np.isin(column(block), values)).sum(axis=0)):
+    if not 1 < len(values) <= most:
         return None
-    return values
+    return None if design.total(lambda block: (~np.isin(column(block), values)).sum(axis=0)) else values
 
 
 def cells(w: Floats, y: Floats, wy: Floats, limits: Interval) -> Floats:
