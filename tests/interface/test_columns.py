@@ -243,3 +243,30 @@ def test_what_reading_left_out_reaches_the_result(table, tmp_path):
     frame = civlearn.read(path)
     assert frame.attrs["notes"]
     assert fit(frame).notes == fit(path).notes == tuple(frame.attrs["notes"])
+
+
+def _pair(kind, rng, rows=3_000):
+    score = rng.normal(size=rows)
+    mistyped = rng.random(rows) < 0.01
+    if kind == "survival":  # some die on the last day
+        days = np.ceil(rng.exponential(60, rows))
+        return np.minimum(days, 30), days <= 30
+    if kind == "pass flag":
+        return score, (score < 0.5) ^ mistyped
+    return score, np.where(mistyped, 999, np.exp(-score))
+
+
+@pytest.mark.parametrize("kind", ["survival", "pass flag", "curve"])
+@pytest.mark.parametrize(("outcome", "other"), ["ab", "ba"])
+def test_a_cut_or_curve_of_the_outcome_stops_the_fit_despite_exceptions(kind, outcome, other):
+    rng = np.random.default_rng(0)
+    a, b = _pair(kind, rng)
+    frame = pd.DataFrame({"a": a, "b": b, "w": rng.random(len(a)) < 0.5, "x": rng.normal(size=len(a))})
+    with pytest.raises(civlearn.InputError, match=f"^'{other}', 'again' look like a second measure"):
+        assign_roles(frame.assign(again=2.0 * frame[other]), treatment="w", outcome=outcome)
+
+
+def test_a_very_close_baseline_is_no_curve_of_the_outcome():
+    before, w, noise = np.random.default_rng(0).normal(size=(3, 3_000))
+    frame = pd.DataFrame({"before": before, "w": w, "y": 100 * before + w + noise})
+    assert assign_roles(frame, treatment="w", outcome="y").covariates == ("before",)

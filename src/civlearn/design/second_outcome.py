@@ -1,11 +1,13 @@
 """Notice a default covariate that is another measure of the outcome. Adjusting for it would hide the effect.
 
 Strength alone shows nothing, since a baseline measure predicts the outcome well and belongs in the study.
-Two patterns do, because a cause of the outcome leaves it room to vary and does not act through it:
+Three patterns do, because a cause of the outcome leaves it room to vary and does not act through it:
 
 1. The column settles the outcome. On one side of it the outcome takes one value without exception, though
    it varies freely on the other: all who died within 30 days died.
 2. The column is the outcome plus noise. It follows the treatment, but no longer once the outcome is known.
+3. One of the two is a cut or a monotone curve of the other, but for a few rows: survival time beside death,
+   a score beside its pass flag.
 """
 
 from collections.abc import Sequence
@@ -20,6 +22,7 @@ _EXPECTED_EXCEPTIONS = 15  # none of so many turns up by chance once in three mi
 _TYPING_ERRORS = 0.002  # the share of the expected exceptions that may turn up all the same
 _ECHO_SHARE = 0.8  # of the outcome's variance, beyond what the treatment and the other columns explain
 _MOST_COLUMNS = 100  # to hold fixed in the second test
+_OFF_THE_CURVE = 0.05  # of the disorder between unrelated columns; 2% of a flag's rows mistyped gives 0.04
 
 
 def refuse_second_outcomes(
@@ -35,14 +38,16 @@ def refuse_second_outcomes(
     found = []
     if np.unique(y, return_counts=True)[1].max() >= _EXPECTED_EXCEPTIONS:
         found = [name for name, column in columns.items() if _settles(column.numbers[known], y)]
+    ranks = _ranks(y)
+    found += [name for name, column in columns.items() if _on_one_curve(column.numbers[known], ranks)]
     numeric = {
         name: _standard(column.numbers[known])
         for name, column in columns.items()
         if not column.is_category or len(column.levels) == 2
     }
     causes = np.column_stack([_standard(glimpse.values(name).numbers[known]) for name in drivers])
-    found += [name for name in _echoes(numeric, causes, _standard(y)) if name not in found]
-    if found:
+    found += _echoes(numeric, causes, _standard(y))
+    if found := [name for name in suspects if name in found]:
         listed, several = ", ".join(map(repr, found)), len(found) > 1
         raise InputError(
             f"{listed} look{'' if several else 's'} like a second measure of the outcome {outcome!r}, and "
@@ -77,6 +82,34 @@ def _one_value(inside: Floats, outside: Floats, could_persist: bool) -> bool:
         rate = min(rate, np.mean(outside != np.median(outside)))
     expected = rate * len(inside) * len(outside) / (len(inside) + len(outside))
     return bool(expected >= _EXPECTED_EXCEPTIONS and np.sum(inside != value) <= _TYPING_ERRORS * expected)
+
+
+def _on_one_curve(column: Floats, y_ranks: Floats) -> bool:
+    known = ~np.isnan(column)
+    if known.sum() < 2 * _EXPECTED_EXCEPTIONS:
+        return False
+    x, y = _ranks(column[known]), y_ranks[known] - y_ranks[known].mean()
+    x *= np.sign(x @ y)
+    if x @ y <= np.sort(x) @ np.sort(y) / 2:  # a quick way out: far from the closest that they could be
+        return False
+    return _rises_with(x, y) or _rises_with(y, x)
+
+
+def _rises_with(x: Floats, y: Floats) -> bool:
+    """Whether sorting by `x` nearly sorts `y`, by Spearman's footrule, with ties in the worst order."""
+    found, ideal = y[np.lexsort((-y, x))], np.sort(y)
+    if np.sum(y != ideal[len(y) // 2]) < _EXPECTED_EXCEPTIONS:
+        return False
+    by_chance = 2 * ideal @ np.linspace(-1, 1, len(y)) / len(y)  # Gini's mean difference
+    # However close a baseline is, its noise puts about half of all neighbours in the wrong order.
+    is_smooth = np.mean(np.diff(found) < 0) < 2 * _OFF_THE_CURVE
+    return bool(is_smooth and np.abs(found - ideal).mean() < _OFF_THE_CURVE * by_chance)
+
+
+def _ranks(numbers: Floats) -> Floats:
+    """Centred, with ties at their mean."""
+    _, level, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts + len(numbers)) / 2)[level]
 
 
 def _echoes(columns: dict[str, Floats], causes: Floats, y: Floats) -> list[str]:
