@@ -8,7 +8,7 @@ theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
-markdown_extensions: [tables, pymdownx.superfences, {toc: {permalink: true}}]
+markdown_extensions: [tables, admonition, pycon, pymdownx.superfences, {toc: {permalink: true}}]
 plugins:
   - search
   - mkdocstrings:
@@ -20,6 +20,7 @@ plugins:
             docstring_options: {warn_missing_types: false, warn_unknown_params: true}
             inherited_members: true
             members_order: source
+            separate_signature: true
             show_bases: false
             show_root_heading: true
             show_source: false

@@ -262,7 +262,7 @@ def test_a_cut_or_curve_of_the_outcome_stops_the_fit_despite_exceptions(kind, ou
     rng = np.random.default_rng(0)
     a, b = _pair(kind, rng)
     frame = pd.DataFrame({"a": a, "b": b, "w": rng.random(len(a)) < 0.5, "x": rng.normal(size=len(a))})
-    with pytest.raises(civlearn.InputError, match=f"^'{other}', 'again' look like a second measure"):
+    with pytest.raises(civlearn.InputError, match=f"^'{other}', 'again' restate.*second measure"):
         assign_roles(frame.assign(again=2.0 * frame[other]), treatment="w", outcome=outcome)
 
 

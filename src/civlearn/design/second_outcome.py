@@ -48,11 +48,11 @@ def refuse_second_outcomes(
     causes = np.column_stack([_standard(glimpse.values(name).numbers[known]) for name in drivers])
     found += _echoes(numeric, causes, _standard(y))
     if found := [name for name in suspects if name in found]:
-        listed, several = ", ".join(map(repr, found)), len(found) > 1
+        listed, ending = ", ".join(map(repr, found)), "s" * (len(found) == 1)
         raise InputError(
-            f"{listed} look{'' if several else 's'} like a second measure of the outcome {outcome!r}, and "
-            "adjusting for an outcome hides the effect. Leave out every column that was measured after the "
-            "treatment (--exclude), or name those that were fixed before it (--covariates)."
+            f"{listed} restate{ending} the outcome {outcome!r} or look{ending} like a second measure of it, "
+            "and adjusting for an outcome hides the effect. Leave out every column that was measured after "
+            "the treatment (--exclude), or name those that were fixed before it (--covariates)."
         )
 
 

@@ -8,9 +8,9 @@ from civlearn.arrays import Floats
 from civlearn.inference.confidence import ConfidenceSet, anderson_rubin, critical_value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Slopes:
-    """Per copy of the allele that raises the exposure."""
+    """Per copy of the allele that raises the exposure: on the exposure (x) and on the outcome (y)."""
 
     x: Floats
     x_error: Floats
@@ -20,6 +20,9 @@ class Slopes:
     @classmethod
     def oriented(cls, x: Floats, x_error: Floats, y: Floats, y_error: Floats) -> "Slopes":
         return cls(np.abs(x), x_error, np.where(x == 0, np.abs(y), np.sign(x) * y), y_error)
+
+    def __repr__(self) -> str:
+        return f"Slopes({len(self):,} SNPs)"
 
     def __len__(self) -> int:
         return len(self.x)
