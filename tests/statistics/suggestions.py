@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from hard_designs import CONFOUNDERS, confounded
 from scipy.special import expit
 
 import civlearn
@@ -35,6 +36,22 @@ def lottery(kind, seed):
     return pd.DataFrame(x).add_prefix("X").assign(Z=z, W=w, Y=y), () if kind == "condition" else ("Z",), 1.0
 
 
+def dominant(seed):
+    """Nothing is hidden. Z is a confounder, independent of the others, and the treatment's main cause."""
+    rng = np.random.default_rng(seed)
+    rows, width = rng.choice([1000, 4000, 14_000]), rng.integers(1, 9)
+    x = rng.normal(size=(rows, width)) + rng.choice([0, 0.7]) * rng.normal(size=(rows, 1))
+    z = rng.normal(size=rows) if seed % 2 else rng.choice([-1.0, 1.0], rows)
+    w = rng.uniform(0.5, 1.5) * z + x @ rng.normal(0, 0.15, width) + rng.normal(size=rows)
+    w = 1.0 * (w > 0) if rng.random() < 0.5 else w
+    y = w + rng.uniform(0.1, 1) * rng.choice([-1, 1]) * z + x @ rng.normal(0, 0.6, width)
+    return pd.DataFrame(x).add_prefix("X").assign(Z=z, W=w, Y=y + rng.normal(0, 1.5, rows)), (), 1.0
+
+
+def ruled(seed):
+    return confounded(seed, CONFOUNDERS[seed % len(CONFOUNDERS)], 2000, named=False), (), 1.0
+
+
 TABLES = {
     **{
         f"`{kind}` worlds": (count, lambda seed, kind=kind: parts(world(kind, seed)))
@@ -42,12 +59,14 @@ TABLES = {
     },
     "nothing hidden": (90, partial(fixed, NOTHING_HIDDEN)),
     "core and stress scenarios": (190, partial(fixed, (*CORE, *STRESS))),
+    "rules and cycles": (200, ruled),
+    "dominant": (200, dominant),
     **{kind: (100, partial(lottery, kind)) for kind in ("one-sided", "two-sided", "condition")},
 }
 
 
 def measure(data, valid, effect):
-    result = civlearn.estimate(data, "W", "Y", assume="unconfounded", method="linear")
+    result = civlearn.estimate(data, "W", "Y", assume="unconfounded")
     wrong, harm = bool({*result.suggested} - {*valid}), False
     if wrong:
         left_out, kept = (result.details["both_ways"].estimate - effect).abs()

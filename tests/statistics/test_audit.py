@@ -73,10 +73,17 @@ def test_a_candidates_row_is_its_own_2sls(options):
     assert (row.low, row.high) == pytest.approx(named.interval, abs=0.01)
 
 
-@pytest.mark.parametrize("crossover", [0.0, 0.02, 0.25])
+@pytest.mark.parametrize("crossover", [0.0, 0.02])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_randomised_assignment_is_suggested(seed, crossover):
     assert fit(trial(seed, crossover=crossover)).suggested == ("Z",)
+
+
+def test_with_take_up_in_both_arms_a_suggestion_must_cost_little():
+    """Such an assignment cannot be told from a confounder like sex."""
+    assert fit(trial(0, crossover=0.25, rows=1500)).suggested == ("Z",)
+    large = fit(trial(0, crossover=0.25, rows=20_000))
+    assert (large.suggested, large.candidates.index[0]) == ((), "Z")
 
 
 def test_arms_with_names_are_suggested():

@@ -21,7 +21,7 @@ _CLEAR = 20.0  # a first-stage F that noise reaches in one column of 100,000
 _NOTABLE, _STRONG, _OBEYED = 0.02, 0.1, 0.8  # shares of the treatment's variance
 
 # The most hidden confounding that a suggestion may imply, as a correlation.
-_WITH_EXPERIMENT, _WHEN_HARMLESS, _WHEN_ONE_SIDED = 0.55, 0.3, 0.1
+_IN_A_TRIAL, _WHEN_HARMLESS, _WHEN_ASSIGNED = 0.55, 0.3, 0.1
 _HARMLESS = 3.0  # standard errors by which the adjusted estimate moves
 
 # The scales of `Ties.gap` for an instrument, whose gap is hidden confounding, and for any other column.
@@ -77,15 +77,16 @@ def _signs(take_up: TakeUp, ties: Ties, j: int, shift: Callable[[int], float]) -
 
     one_sided, lottery = side is not None, bool(ties.stands_out[j])
     dominant = bool(share > max(_STRONG, 3 * ties.predicted[j], 2 * ties.others_share[j]))
-    experiment = (one_sided and ties.balanced[j]) or (lottery and dominant and take_up.has_arms)
+    assigned = one_sided or (lottery and dominant and take_up.has_arms)
+    trial = one_sided and ties.balanced[j]
     harmless = (one_sided or lottery or dominant) and ties.shift[j] < _HARMLESS
-    refuted = bool((one_sided or harmless or experiment) and take_up.is_refuted)
+    refuted = bool((assigned or harmless) and take_up.is_refuted)
     # The costly tests come last. One also fails if the effect varies with take-up, so small cases skip it.
     suggested = bool(
         not refuted
         and (
-            (one_sided and needed < _WHEN_ONE_SIDED)
-            or (experiment and needed < _WITH_EXPERIMENT and not take_up.acts_without_moving)
+            (assigned and needed < _WHEN_ASSIGNED)
+            or (trial and needed < _IN_A_TRIAL and not take_up.acts_without_moving)
             or (harmless and needed < _WHEN_HARMLESS and not take_up.is_code and shift(j) < _HARMLESS)
         )
     )
