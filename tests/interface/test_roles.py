@@ -131,7 +131,7 @@ def follow_up(seed):
 )
 def test_a_second_outcome_must_be_named_or_excluded(outcome, second):
     table = follow_up(1000)[["w", "before", outcome, second]]
-    with pytest.raises(InputError, match=f"^{second!r} looks like a second"):
+    with pytest.raises(InputError, match=f"^{second!r} restates.*a second measure"):
         roles(table, outcome=outcome)
     assert roles(table, outcome=outcome, exclude=second).covariates == ("before",)
     assert roles(table, outcome=outcome, covariates=[second]).covariates == (second,)
@@ -145,7 +145,7 @@ def test_a_baseline_is_no_second_outcome(outcome, baseline):
 
 @pytest.mark.skipif(not RHC.exists(), reason="needs the real file")
 def test_thirty_day_survival_beside_death():
-    with pytest.raises(InputError, match=r"^'t3d30', 'dth30' look like"):
+    with pytest.raises(InputError, match=r"^'t3d30', 'dth30' restate"):
         assign_roles(read(RHC), treatment="swang1", outcome="death")
 
 
