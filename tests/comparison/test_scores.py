@@ -51,7 +51,7 @@ def test_the_scoreboard_summarises_only_finished_runs():
     (record,) = board.records()
     assert (record["runs"], record["failed"], record["mean_error"], record["median_width"]) == (3, 1, 1, 4)
     assert board.tables()[0].rows == [
-        ["paper", "civlearn", "3", "1.00", "4.00", "66.7%", "33.3%", "", "", "0%", "33.3%", "66.7%", "0%"]
+        ["paper", "civlearn", "3", "1.00", "", "4.00", "66.7%", "33.3%", "", "", "0%", "33.3%", "66.7%", "0%"]
     ]
 
 

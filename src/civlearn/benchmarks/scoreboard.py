@@ -28,8 +28,9 @@ _GROUPS = {
     "all": list(NAMES),
 }
 _KEY = (
-    "Useful: the interval is bounded and holds the truth. Halved: the error is under half of adjustment's. "
-    "Harm: it is over three standard errors beyond adjustment's. Confidently wrong: identified, yet missed."
+    "Adjusted: adjustment's mean error. Useful: the interval is bounded and holds the truth. Halved: the "
+    "error is under half of adjustment's. Harm: it is over three standard errors beyond adjustment's. "
+    "Confidently wrong: identified, yet the interval misses."
 )
 
 
@@ -52,7 +53,7 @@ class Scoreboard:
         return [
             Table(
                 "Each study's own number of rows" if rows is None else f"{rows:,} rows",
-                ["scenario", "method", "runs", "mean error", "median width", *shares],
+                ["scenario", "method", "runs", "mean error", "adjusted", "median width", *shares],
                 [_row(record, verdicts) for record in records if record["rows"] == rows],
                 [_KEY, *self.notes] if rows == sizes[-1] else (),
             )
@@ -61,14 +62,22 @@ class Scoreboard:
 
 
 def scoreboard(
-    scenarios: Iterable[str], rows: Sequence[int], methods: Iterable[str], repeats: Repeats, runner: Runner
+    scenarios: Iterable[str],
+    rows: Sequence[int],
+    methods: Iterable[str],
+    repeats: Repeats,
+    runner: Runner,
+    *,
+    alone: bool = False,
 ) -> Scoreboard:
-    """Score `methods` beside adjustment and the oracle. With no `rows`, each scenario has its usual sizes."""
+    """Score `methods`, `alone` or beside adjustment and the oracle. With no `rows`, at the usual sizes."""
     found = [find_name(name, [*NAMES, *_GROUPS], "scenario") for name in scenarios]
     names = [member for name in found for member in _GROUPS.get(name, [name])]
     designs = [Simulated(name, size, seed=0) for name in names for size in rows or _usual_sizes(name)]
     chosen = [method.name for method in find_methods(methods)]
-    return Scoreboard(*repeat(designs, ["adjustment", *chosen, "oracle"], repeats, runner))
+    return Scoreboard(
+        *repeat(designs, chosen if alone else ["adjustment", *chosen, "oracle"], repeats, runner)
+    )
 
 
 def _usual_sizes(name: str) -> Sequence[int | None]:
@@ -89,6 +98,7 @@ def _summarise(cell: Cell) -> dict[str, Any]:
     verdicts = [run.verdict for run in cell.done if run.verdict]
     return {
         "mean_error": mean(cell.scores("error_within")),
+        "adjusted_error": mean(cell.scores("adjusted_error")),
         "median_width": median(width for width, _, _ in runs) if runs else None,
         "coverage": mean(cell.scores("covered")),
         "useful": mean([covered and math.isfinite(width) for width, covered, _ in runs]),
@@ -105,6 +115,6 @@ def _row(record: dict[str, Any], verdicts: Sequence[str]) -> list[str]:
     shares = [*(record[name] for name in _RATES), *map(record["verdicts"].get, verdicts)]
     return [
         *(record["scenario"], record["method"], str(record["runs"])),
-        *(number(record["mean_error"]), number(record["median_width"])),
+        *(number(record[name]) for name in ("mean_error", "adjusted_error", "median_width")),
         *("" if share is None else f"{100 * share:.3g}%" for share in shares),
     ]

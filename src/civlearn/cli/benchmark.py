@@ -70,6 +70,7 @@ def _add_scoreboard(benchmarks: argparse._SubParsersAction) -> None:
         metavar="A,B",
         help="to show beside adjustment and the oracle (default: civlearn)",
     )
+    add("--alone", action="store_true", help="leave out the rows of adjustment and the oracle")
     parser.set_defaults(run=_run_scoreboard)
 
 
@@ -211,8 +212,9 @@ def _run_scoreboard(arguments: argparse.Namespace) -> None:
     from civlearn.benchmarks.scoreboard import scoreboard
 
     rows = [*chain(*arguments.rows)]
+    repeats, runner = _repeats(arguments), _runner(arguments)
     show(
-        scoreboard(arguments.scenarios, rows, arguments.methods, _repeats(arguments), _runner(arguments)),
+        scoreboard(arguments.scenarios, rows, arguments.methods, repeats, runner, alone=arguments.alone),
         arguments,
     )
 

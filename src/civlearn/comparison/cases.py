@@ -43,6 +43,7 @@ class Simulated:
             scores["covered"] = fit.interval[0] <= average <= fit.interval[1]
         if fit.adjusted is not None:
             error, usual = scores["error_within"], abs(fit.adjusted.estimate - average)
+            scores["adjusted_error"] = usual
             scores |= {"harmed": error > usual + _HARM * fit.adjusted.std_error, "halved": error < usual / 2}
         if self.held_out:
             effect = fit.effect(_study(self.scenario, self.rows, self.seed).data.drop(columns=["W", "Y"]))

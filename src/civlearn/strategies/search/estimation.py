@@ -44,9 +44,7 @@ def estimated(analysis: Analysis, finding: Finding, *, may_train: bool) -> Estim
     estimate = analysis.adjusted.average.estimate if finding.best is None else finding.best.quantile(0.5)
     if finding.best is not None and finding.group:
         search = analysis.shared(measured)
-        fit, encoders = fit_found(
-            analysis, excluded, search.structure.first_stage, estimate, may_train=may_train
-        )
+        fit, encoders = fit_found(analysis, excluded, search.structure, estimate, may_train=may_train)
         other = SETTINGS.tolerance * search.scale.spread, _factor_error(analysis, excluded, estimate)
         second = finding.group, fit.average.estimate, math.hypot(fit.average.cautious_error, *other)
         estimate, posterior = finding.best.updated(*second).quantile(0.5), posterior.updated(*second)

@@ -20,7 +20,7 @@ from civlearn.nuisance.controls import Controls
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.audit.implied import own_features
 from civlearn.strategies.search.settings import SETTINGS
-from civlearn.strategies.search.structure import FirstStage
+from civlearn.strategies.search.structure import Structure
 
 
 def features_of(layout: Layout, columns: Sequence[int]) -> Flags:
@@ -40,10 +40,11 @@ def fit_as_named(analysis: Analysis, excluded: Flags) -> Fit:
 
 
 def fit_found(
-    analysis: Analysis, excluded: Flags, first_stage: FirstStage, effect: float, *, may_train: bool
+    analysis: Analysis, excluded: Flags, structure: Structure, effect: float, *, may_train: bool
 ) -> tuple[Fit, Encoders | None]:
     """The instruments are every first-stage term that involves an excluded feature, and any network's S."""
     controls, options, design = analysis.controls(excluded), analysis.options, analysis.design
+    first_stage = structure.first_stage
     involved = [term for term in first_stage.terms if any(excluded[feature] for feature, _ in term)]
     terms = [] if controls.linear else involved
     scores = residual_scores(
@@ -53,7 +54,7 @@ def fit_found(
     encoders = None
     asked = options.network is not None or options.method.second_stage == "deepiv"
     possible = may_train and options.method.networks and not design.absorbed
-    if possible and isinstance(design, Sample) and (asked or _is_tangled(controls, effect)):
+    if possible and isinstance(design, Sample) and (asked or _is_tangled(controls, structure, effect)):
         gate, halves = column_gate(excluded), design.rows.folds(2, options.seed)
         members = train_networks(design, gate, options.network or GATED, options.seed, halves)
         scores, encoders = _with_representation(scores, controls, gate, members, halves), members[0]
@@ -64,15 +65,13 @@ def _kind(analysis: Analysis) -> str:
     return analysis.options.method.second_stage.replace("deepiv", "jive")
 
 
-def _is_tangled(controls: Controls, effect: float) -> bool:
+def _is_tangled(controls: Controls, structure: Structure, effect: float) -> bool:
     """Whether the outcome needs so many basis terms, for so much, that they have likely missed more."""
-    if len(controls.sieve.terms) < SETTINGS.tangled_terms or controls.learner is not None:
+    if len(structure.outcome_terms) < SETTINGS.tangled_terms or controls.learner is not None:
         return False
     head = controls.head
-    x, rest = controls.x(head), head.y - effect * head.w
-    linear, curved = (
-        residual(b, rest, head.rows).var() for b in (with_intercept(x), controls.sieve.expand(x))
-    )
+    rest, bases = head.y - effect * head.w, (with_intercept(head.x), structure.features(head.x))
+    linear, curved = (residual(basis, rest, head.rows).var() for basis in bases)
     return bool(curved < (1 - SETTINGS.tangled_share) * linear)
 
 
