@@ -79,7 +79,7 @@ class NetworkSettings(Schedule):
 
     Examples:
         >>> import civlearn
-        >>> from civlearn.datasets import simulate
+        >>> from civlearn.datasets.simulation import simulate
         >>> settings = civlearn.NetworkSettings(c_size=2, f_size=2, max_steps=150)
         >>> data = simulate("paper", rows=14_000).data
         >>> list(civlearn.estimate(data, "W", "Y", network=settings).transform(data))
@@ -119,7 +119,7 @@ class DeepIVSettings(Schedule):
 
     Examples:
         >>> import civlearn
-        >>> from civlearn.datasets import simulate
+        >>> from civlearn.datasets.simulation import simulate
         >>> settings = civlearn.DeepIVSettings(layers=(16,), tuned=False)
         >>> data = simulate("plurality", rows=5_000).data
         >>> result = civlearn.estimate(data, "W", "Y", instruments="X1", method="deepiv", deepiv=settings)

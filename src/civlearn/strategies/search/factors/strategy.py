@@ -82,7 +82,7 @@ def through_factors(analysis: Analysis, answer_on: AnswerOn) -> Answer:
 
 def settle(analysis: Analysis, factors: Factors | None) -> None:
     """Have the search use these factors, or none: for an ablation."""
-    analysis.shared(_settled)[:] = [factors and FactorAnalysis.of(analysis, factors)]
+    analysis.shared(_settled)[:] = [FactorAnalysis.of(analysis, factors) if factors else None]
 
 
 def _settled(_analysis: Analysis) -> list[FactorAnalysis | None]:
