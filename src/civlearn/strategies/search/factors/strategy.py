@@ -10,6 +10,7 @@ from civlearn.effects.average import Fit
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.search.factors.autoencoding import autoencoded, not_normal
+from civlearn.strategies.search.factors.facets import separate_causes
 from civlearn.strategies.search.factors.learning import Factors, find_factors
 from civlearn.strategies.search.factors.sections import describe, readings_of
 from civlearn.strategies.search.instrumenting import features_of, fit_as_named
@@ -69,6 +70,11 @@ class FactorAnalysis(Analysis):
 def slope_covariance(analysis: Analysis) -> Floats | None:
     """What estimating the factors adds to the covariance of the outcome's and the treatment's slopes."""
     return analysis.factors.slope_covariance if isinstance(analysis, FactorAnalysis) else None
+
+
+def distinct_columns(analysis: Analysis) -> frozenset[int]:
+    """The columns that are factors, and separate causes however they correlate."""
+    return separate_causes(analysis.factors) if isinstance(analysis, FactorAnalysis) else frozenset()
 
 
 def through_factors(analysis: Analysis, answer_on: AnswerOn) -> Answer:
