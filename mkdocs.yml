@@ -23,6 +23,7 @@ plugins:
             members_order: source
             separate_signature: true
             extensions: [docs/examples.py]
+            filters: ["!^_", "!^(of|steps)$"]
             heading_level: 3
             show_bases: false
             show_root_heading: true

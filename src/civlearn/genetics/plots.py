@@ -33,7 +33,7 @@ def scatter(result: MendelianResult) -> Figure:
         axes.plot(ends, start + estimate * ends, style, color=colour, label=METHODS[key], zorder=4)
     axes.axhline(0, color=RULE, linewidth=1, zorder=0)
     axes.set(xlabel="Association with the exposure", ylabel="Association with the outcome")
-    figure.legend(loc="outside lower center", ncols=3, fontsize=8)
+    figure.legend(loc="outside lower center", ncols=3, fontsize=9, columnspacing=1)
     return figure
 
 
@@ -49,7 +49,7 @@ def funnel(result: MendelianResult) -> Figure:
     axes.set(
         xlabel="The effect that each SNP implies", ylabel="Precision (1 / standard error)", ylim=(0, None)
     )
-    figure.legend(loc="outside lower center", ncols=3, fontsize=8)
+    figure.legend(loc="outside lower center", ncols=3, fontsize=9, columnspacing=1)
     return figure
 
 
@@ -77,7 +77,7 @@ def _points(axes: Axes, result: MendelianResult, across: Floats, up: Floats) -> 
         (doubted, ORANGE, "x", "Doubted SNP"),
     ):
         if chosen.any():
-            size = 2.5 if many else 4
+            size = 2.5 if many else 4.5
             axes.plot(
                 across[chosen], up[chosen], marker, color=colour, ms=size, alpha=0.7, label=label, zorder=3
             )
