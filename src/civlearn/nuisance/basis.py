@@ -37,9 +37,8 @@ class Shapes:
 
     def curves(self, x: Floats, feature: int, count: int = CURVES) -> Floats:
         """The `count` smoothest."""
-        return (
-            _raw_curves(x[:, feature], self.knots[feature], count) @ self.mixing[feature, : count + 2, :count]
-        )
+        raw = _raw_curves(x[:, feature], self.knots[feature], count)
+        return (self.mixing[feature, : count + 2, :count].T @ raw.T).T
 
     def evaluate(self, x: Floats, terms: Sequence[Term]) -> Floats:
         sharpest = dict(sorted(factor for term in terms for factor in term if factor[1]))

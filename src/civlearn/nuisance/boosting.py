@@ -14,7 +14,7 @@ from civlearn.nuisance.cross_fitting import Request
 from civlearn.nuisance.learners import cross_fit_learner
 
 MOST_BOOSTED_ROWS = 300_000
-_LEAF, _TREES, _CHECKED_ROWS = 16, 6, 16_384
+_LEAF, _TREES, _CHECKED_ROWS = 16, 4, 16_384
 _BAR = 4.0
 _LEAST_BIAS = 1.0  # standard errors, were the outcome to share all that is missed
 

@@ -21,6 +21,7 @@ from civlearn.nuisance.selection import TermFinder, structure_rows
 from civlearn.nuisance.sieve import Sieve
 
 _MOST_CURVED_INSTRUMENTS = 3
+_NONLINEAR_SHARE = 0.1  # of what is left of an instrument; where the terms fit less, trees would add little
 _CLUSTER_SPECIFIC = 0.3  # a feature with this share of its variance in one cluster is lost with that cluster
 
 
@@ -173,8 +174,10 @@ class Controls:
             return basis
         if self.learner is not None or named > _MOST_CURVED_INSTRUMENTS:
             return basis
-        left = residual(basis(head), head.z[:] if named else head.w[:, None], head.rows)
-        if not neighbours_agree(self.finder.x[:, curved], left, head, sample.count):
+        instruments = head.z[:] if named else head.w[:, None]
+        linear, left = (residual(f(head), instruments, head.rows) for f in (self._linear, basis))
+        left = left[:, linear.var(axis=0) > (1 + _NONLINEAR_SHARE) * left.var(axis=0)]
+        if not left.size or not neighbours_agree(self.finder.x[:, curved], left, head, sample.count):
             return basis
         values = sample.values(basis)
         trees = boosted(sample, self.x(sample)[:, curved], values, list(_own_columns(sample).T), self.seed)

@@ -9,10 +9,10 @@ from scipy.special import expit
 
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
-from civlearn.inference.least_squares import logistic, solve
+from civlearn.inference.least_squares import logistic
 
 _FOLDS = 10  # cheap, since the folds share their Gram matrices
-_MOST_SPLITS, _REPEATED_CELLS = 4, 1_600_000
+_MOST_SPLITS, _REPEATED_CELLS = 4, 1_000_000
 _TRAINING_CELLS = 20_000_000  # rows times features; more no longer changes the predictions that matter
 
 # Ridge penalties count rows: a penalty of 100 halves a slope that rests on 100 rows.
@@ -87,6 +87,6 @@ def _leave_out_folds(training: Floats, folds: Ints, problems: Sequence[_Problem]
             scaled = (part * np.sqrt(weights[member])[:, None] for part, member in parts)
             grams, last_weights = np.array([part.T @ part for part in scaled]), weights
         moments = np.array([weighted_target[member] @ part for part, member in parts])
-        others = zip(grams.sum(axis=0) - grams, moments.sum(axis=0) - moments, strict=True)
-        slopes[:, :, position] = [solve(gram, moment, ridge) for gram, moment in others]
+        others = grams.sum(axis=0) - grams + np.diag(ridge), (moments.sum(axis=0) - moments)[..., None]
+        slopes[:, :, position] = np.linalg.solve(*others)[..., 0]
     return slopes

@@ -15,7 +15,7 @@ from civlearn.nuisance.rules import MOST_CONDITIONS, sharpened
 
 _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
 _SEEDS = 3
-_ROUGH = 0.6  # the share of its final gain that a rough rule must show already
+_ROUGH = 0.75  # the share of its final gain that a rough rule shows already
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
 _WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
 _HARMONIC_GAIN = 4.0
@@ -55,11 +55,14 @@ class PatternSearch:
             axis = Axis(tuple(usable[j] for j in kept), tuple(weights.tolist()))
             self._bins = [*self._bins, Bins(axis, self.x)]
 
-    def best_rule(self, fit: ForwardFit, found: Sequence[Pattern], bar: float) -> Proposal | None:
+    def best_rule(
+        self, fit: ForwardFit, found: Sequence[Pattern], bar: float, rival: float
+    ) -> Proposal | None:
+        """None if no rough rule reaches the bar, and comes near the gain of a `rival` term."""
         if not (seeds := self._seeds(fit.pulls, found)):
             return None
         gains, inflation = fit.gains(pattern_columns(self.x, seeds))
-        if gains[best := int(gains.argmax())] < _ROUGH * bar**2 + 2:
+        if gains[best := int(gains.argmax())] < max(bar**2, _ROUGH * rival):
             return None
         narrower = partial(self._narrower, pulls=fit.pulls)
         rule = sharpened(fit, self.x, seeds[best], narrower, bar**2 * inflation[best])

@@ -26,7 +26,12 @@ def sharpened(
             more, turned = _with_best_cuts(fit, x, _turned(fit, x, rule, position))
             gain, rule = (more, turned) if more > gain else (gain, rule)
     while len(rule.conditions) < MOST_CONDITIONS:
-        more, longer = _with_best_cuts(fit, x, replace(rule, conditions=(narrower(rule), *rule.conditions)))
+        longer = replace(rule, conditions=(narrower(rule), *rule.conditions))
+        whole, part = fit.fresh(side_by_side(rule.columns(x), longer.columns(x))).T
+        part = part - whole * (whole @ part) / (whole @ whole + 1e-300)
+        if (fit.left @ part) ** 2 < price / 2 * fit.noise * (part @ part):
+            break  # even roughly placed, a real condition shows half of its worth
+        more, longer = _with_best_cuts(fit, x, longer)
         if more < gain + price:
             break
         gain, rule = more, longer
@@ -47,7 +52,7 @@ def _with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule
 def _best_cut(fit: ForwardFit, x: Floats, axis: Axis, others: Floats) -> tuple[float, Condition | None]:
     """The exact gain of every threshold, on both sides, from running sums along the axis."""
     values, inside = axis.values(x), np.flatnonzero(others)
-    order = inside[np.argsort(values[inside], kind="stable")]
+    order = inside[np.argsort(values[inside])]
     values, column = values[order], fit.rows.weigh(others, power=0.5)[order]
     ends = np.flatnonzero(np.diff(values) > 1e-9)
     ends = ends[(ends >= LEAST_ROWS - 1) & (ends < len(order) - LEAST_ROWS)]

@@ -14,7 +14,7 @@ from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.patterns import Grid, Pattern, Rule
 
 _ROUNDS, _MOST_PATTERNS = 5, 12
-_SHORTLIST = 24
+_SHORTLIST, _RIVALS = 24, 3
 _MAX_PAIRED = 150
 RULE_PRICE = 1.0  # standard errors that searching over thresholds adds to the largest score of noise
 _GRID_LEAD = 3  # a grid goes first only if it explains this many times more than any single term
@@ -22,7 +22,7 @@ _GRID_LEAD = 3  # a grid goes first only if it explains this many times more tha
 
 def structure_rows(width: int) -> int:
     """How many rows are enough to choose terms, at a cost that does not grow with the table."""
-    return int(np.clip(1_200_000 // max(width, 1), 20_000, 60_000))
+    return int(np.clip(1_200_000 // max(width, 1), 20_000, 40_000))
 
 
 class TermFinder:
@@ -80,7 +80,8 @@ class TermFinder:
                 break
             shortlist = self._shortlist(fit.pulls, terms) if smooth_rounds < _ROUNDS else []
             values, bars = self.shapes.evaluate(self.x, shortlist), np.full(len(shortlist), bar)
-            proposals = [search.best_rule(fit, patterns, bar + RULE_PRICE)]
+            rival = fit.gains(values[:, :_RIVALS])[0].max(initial=0)
+            proposals = [search.best_rule(fit, patterns, bar + RULE_PRICE, rival)]
             proposals += [] if only_rules else [search.best_cycle(fit, bar + RULE_PRICE)]
             best = max(filter(None, proposals), key=lambda proposal: proposal.margin, default=None)
             if best is not None:

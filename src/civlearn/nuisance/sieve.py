@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.inference.least_squares import least_squares, with_intercept
+from civlearn.inference.least_squares import least_squares, side_by_side, with_intercept
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.patterns import Pattern, pattern_columns
@@ -15,6 +15,7 @@ from civlearn.nuisance.selection import TermFinder
 
 _INDEX_CURVES, _SMOOTH_CURVES = 3, 7
 _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
+_LEAST_CORRELATION = 0.1  # of a target with its index; over so short a range any link is straight
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
 
 
@@ -61,13 +62,16 @@ class Sieve:
         features = with_intercept(
             finder.x, finder.shapes.evaluate(finder.x, terms), pattern_columns(finder.x, patterns)
         )
-        slopes = least_squares(features, np.column_stack(targets), finder.rows)
-        slopes[0] -= (features @ slopes).mean(axis=0)
-        slopes /= (features @ slopes).std(axis=0) + 1e-12
-        if finder.rows.units < _UNITS_FOR_INDEX:
-            slopes = slopes[:, :0]
+        slopes = least_squares(features, side_by_side(*targets), finder.rows)
+        fitted = (slopes.T @ features.T).T
+        slopes[0] -= fitted.mean(axis=0)
+        spread = fitted.std(axis=0)
+        kept = (spread > _LEAST_CORRELATION * np.std(targets, axis=1)) & (
+            finder.rows.units >= _UNITS_FOR_INDEX
+        )
+        slopes = slopes[:, kept] / spread[kept]
         # Rounding makes rows with equal covariates exactly equal, so that they share a side of each knot.
-        indices = (features @ slopes).round(9)
+        indices = (slopes.T @ features.T).T.round(9)
         index_shapes = Shapes.fit(indices, np.ones(slopes.shape[1], dtype=bool), _INDEX_CURVES)
         return cls(finder.shapes, terms, slopes, index_shapes, patterns)
 
@@ -81,9 +85,9 @@ class Sieve:
         features = with_intercept(x, self.shapes.evaluate(x, self.terms), pattern_columns(x, self.patterns))
         if not self.indices.shape[1]:
             return features
-        indices = features @ self.indices
+        indices = (self.indices.T @ features.T).T
         curves = (self.index_shapes.curves(indices, j, _INDEX_CURVES) for j in range(indices.shape[1]))
-        return np.concatenate([features, *curves], axis=1)
+        return side_by_side(features, *curves)
 
 
 def _filled_in(terms: Sequence[Term]) -> tuple[Term, ...]:
