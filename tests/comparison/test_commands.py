@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from civlearn.benchmarks import tunnel
 from civlearn.cli import main
 from civlearn.comparison.compare import Comparison, compare
 from civlearn.comparison.plots import forest_plot
@@ -140,3 +141,19 @@ def test_a_study_that_cannot_be_loaded_does_not_stop_the_others(benchmark, tmp_p
     )
     statuses = {record["study"]: record["status"] for record in json.loads(output)["results"]}
     assert statuses == {"schooling": "done", "rhc": "skipped"}
+
+
+def test_the_scoreboard_runs_a_placebo_on_its_whole_real_table(benchmark):
+    line = "scoreboard --scenarios placebo --repeats 1 --first-seed 2 --alone --json"
+    (record,) = json.loads(benchmark(line))["results"]
+    assert (record["rows"], record["harm"], record["mean_error"]) == (None, 0, record["adjusted_error"])
+
+
+def test_the_tunnel_counts_each_design_once():
+    trials = [
+        tunnel.Trial("ir_3", "ir_1", "red", "identified", 0.1, (-0.1, 0.3)),
+        tunnel.Trial("ir_3", "vis_3", "red", "identified", 0.2, (0.1, 0.3)),
+        tunnel.Trial("ir_1", "ir_3", "red", "not_identified", 1.0, (-math.inf, math.inf)),
+    ]
+    counts = [row[1:] for row in tunnel.TunnelBenchmark(trials).tables()[0].rows]
+    assert counts == [list("11000"), list("20101"), list("31101")]

@@ -71,10 +71,10 @@ def test_traps_are_not_identified(trap):
     assert coverage(results) >= 0.9
 
 
-def shared_bends(rng, x):
-    bends = np.sin(2 * x[:, 0]) + 0.5 * x[:, 1] ** 2 + np.abs(x[:, 2]) + 0.5 * x[:, 3] * x[:, 4]
-    w = bends + x @ rng.uniform(-0.6, 0.6, 6) + rng.normal(size=len(x))
-    return w, bends + x @ rng.uniform(-1.2, 1.2, 6), 1.0
+def shared_curves(rng, x):
+    curves = np.sin(2 * x[:, 0]) + 0.5 * x[:, 1] ** 2 + np.abs(x[:, 2]) + 0.5 * x[:, 3] * x[:, 4]
+    w = curves + x @ rng.uniform(-0.6, 0.6, 6) + rng.normal(size=len(x))
+    return w, curves + x @ rng.uniform(-1.2, 1.2, 6), 1.0
 
 
 def equal_loadings(rng, x):
@@ -97,7 +97,7 @@ def experiment(rng, x):
 
 
 @pytest.mark.parametrize(
-    "design", [shared_bends, equal_loadings, effect_follows_the_propensity, chernozhukov, experiment]
+    "design", [shared_curves, equal_loadings, effect_follows_the_propensity, chernozhukov, experiment]
 )
 def test_textbook_studies_with_nothing_hidden_keep_the_adjusted_answer(design):
     errors, covered = [], []
@@ -242,6 +242,11 @@ def test_a_candidate_whose_rivals_are_refuted_is_not_believed():
     data = with_direct_effects(0, [0.5, 0.8])
     result = search(data.assign(Y=data.Y + data.X2**2), candidates=["X1", "X2"])
     assert result.verdict == "not_identified" and "X1" in result.reason
+
+
+def test_the_premise_picks_among_candidates_that_disagree():
+    result = search(with_direct_effects(0, [0, 1.5]), candidates=["X1", "X2"], assume="instrument")
+    assert result.verdict == "weak" and {*result.instruments} <= {"X1", "X2"} and covers(result.interval, 1)
 
 
 def test_a_loose_candidate_does_not_confirm_a_precise_one():

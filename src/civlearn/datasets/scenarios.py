@@ -78,8 +78,8 @@ def plurality(rng: Generator, rows: int) -> Study:
     """Continuous treatment, nonlinear outcome; three valid columns among seven relevant."""
     x, u = rng.normal(size=(rows, 10)), rng.normal(size=rows)
     w = x[:, :7] @ signed(rng, 7, 0.3, 0.6) + u + rng.normal(size=rows)
-    bend = np.sin(x[:, 3]) + 0.5 * x[:, 4] * x[:, 8] + 0.4 * x[:, 7] ** 2
-    y = w + x[:, 3:] @ signed(rng, 7) + bend + 2 * u + rng.normal(size=rows)
+    nonlinear = np.sin(x[:, 3]) + 0.5 * x[:, 4] * x[:, 8] + 0.4 * x[:, 7] ** 2
+    y = w + x[:, 3:] @ signed(rng, 7) + nonlinear + 2 * u + rng.normal(size=rows)
     return study(x, w, y, 1.0, range(3))
 
 
@@ -127,11 +127,11 @@ def no_instrument(rng: Generator, rows: int) -> Study:
 
 
 def rough_outcome(rng: Generator, rows: int) -> Study:
-    """Trap: no valid column, and the outcome bends in every direction, as the propensity does."""
+    """Trap: no valid column, and the outcome curves in every direction, as the propensity does."""
     x, u = rng.normal(size=(rows, 6)), rng.normal(size=rows)
     w = assign(rng, x @ rng.uniform(0.4, 1.2, 6) + u - 0.5)
-    bend = np.tanh(x @ rng.normal(0, 0.6, (6, 8)) + rng.normal(size=8)) @ rng.normal(size=8)
-    y = 2 * w + x @ rng.uniform(0.4, 1.2, 6) + bend + 2 * u + rng.normal(size=rows)
+    nonlinear = np.tanh(x @ rng.normal(0, 0.6, (6, 8)) + rng.normal(size=8)) @ rng.normal(size=8)
+    y = 2 * w + x @ rng.uniform(0.4, 1.2, 6) + nonlinear + 2 * u + rng.normal(size=rows)
     return study(x, w, y, 2.0)
 
 

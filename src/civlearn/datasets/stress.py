@@ -63,8 +63,10 @@ def nonlinear(rng: Generator, rows: int) -> Study:
     x, u = rng.normal(size=(rows, 16)), rng.normal(size=rows)
     waves = np.sin(2 * x[:, :4]) @ signed(rng, 4, 0.3, 0.6)
     w = x[:, :7] @ signed(rng, 7, 0.3, 0.6) + waves + u + rng.normal(size=rows)
-    bend = np.abs(x[:, 4:] @ rng.normal(0, 0.3, (12, 4))) @ signed(rng, 4, 2, 3)
-    return study(x, w, w + x[:, 4:] @ signed(rng, 12) + bend + u + 0.5 * rng.normal(size=rows), 1.0, range(4))
+    nonlinear = np.abs(x[:, 4:] @ rng.normal(0, 0.3, (12, 4))) @ signed(rng, 4, 2, 3)
+    return study(
+        x, w, w + x[:, 4:] @ signed(rng, 12) + nonlinear + u + 0.5 * rng.normal(size=rows), 1.0, range(4)
+    )
 
 
 def unconfounded(rng: Generator, rows: int) -> Study:
@@ -75,7 +77,7 @@ def unconfounded(rng: Generator, rows: int) -> Study:
 
 
 def unconfounded_dose(rng: Generator, rows: int) -> Study:
-    """Nothing is hidden, and the same bends enter the continuous treatment and the outcome."""
+    """Nothing is hidden, and the same curves enter the continuous treatment and the outcome."""
     x = rng.normal(size=(rows, 6))
     shared = np.sin(2 * x[:, 0]) + 0.5 * x[:, 1] ** 2
     w = x @ signed(rng, 6, 0.3, 0.6) + shared + rng.normal(size=rows)

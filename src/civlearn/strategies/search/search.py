@@ -1,5 +1,7 @@
 """The search's one run on an analysis, which all its strategies share."""
 
+import numpy as np
+
 from civlearn.progress import progress
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.search.factors import slope_covariance
@@ -29,11 +31,13 @@ def find(analysis: Analysis) -> Finding:
 
 def commit(analysis: Analysis) -> Finding:
     """The best-supported instrument, given that there is one."""
-    finding, audit = analysis.shared(find), analysis.audit
-    if finding.best is not None:
+    finding, named = analysis.shared(find), _named(analysis)
+    if finding.best is not None or len(named) >= SETTINGS.many_candidates:
         return finding
+    audit = analysis.audit
+    allowed = np.isin(np.arange(len(audit.columns)), named) | (not named)
     suggested = [audit.columns.index(name) for name in audit.suggested]
-    return with_premise(analysis.shared(measured), audit.log_odds, suggested)
+    return with_premise(analysis.shared(measured), np.where(allowed, audit.log_odds, -np.inf), suggested)
 
 
 def _named(analysis: Analysis) -> list[int]:

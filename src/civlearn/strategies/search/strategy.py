@@ -35,7 +35,8 @@ def instrument(analysis: Analysis) -> Answer | None:
 def candidates(analysis: Analysis) -> Answer | None:
     if analysis.named or not analysis.options.candidates:
         return None
-    return _answer(analysis, analysis.shared(find), "candidates", leads=_among_candidates(analysis))
+    finding = commit(analysis) if analysis.options.assume == "instrument" else analysis.shared(find)
+    return _answer(analysis, finding, "candidates", leads=_among_candidates(analysis))
 
 
 def default(analysis: Analysis) -> Answer:
@@ -52,7 +53,8 @@ def _shown(analysis: Analysis) -> Answer:
 
 
 def _committed(analysis: Analysis) -> Answer:
-    moved = analysis.options.assume is None and analysis.shared(find).best is not None
+    by_default = analysis.options.assume is None and analysis.options.method.name != "paper"
+    moved = by_default and analysis.shared(find).best is not None
     return _answer(analysis, commit(analysis), "instrument", leads=moved or _presumes(analysis))
 
 
