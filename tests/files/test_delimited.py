@@ -109,8 +109,9 @@ def test_a_bad_byte_far_down_is_found(read_text):
         ('a,b\n"1,234",1\n"2,500",2\n', "'1,234'.*--decimal"),
         ("", "empty"),
         ("a,b\n", "no rows"),
+        ("a,b\n1,2\n,,9\n", "line 3 has 3"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_doubtful_file_is_refused_with_its_cause(read_text, text, message):
     with pytest.raises(InputError, match=message):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -57,7 +58,7 @@ def read(path: Path, request: Request) -> pd.DataFrame:
 
 
 def _open(path: Path) -> pa.NativeFile:
-    return pa.input_stream(path.absolute(), "gzip" if path.suffix.lower() == ".gz" else None)
+    return pa.input_stream(pa.OSFile(os.fsencode(path)), "gzip" if path.suffix.lower() == ".gz" else None)
 
 
 def _lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -151,7 +152,8 @@ def _read_uneven_rows(rows: Rows, header: list[str]) -> tuple[pa.Table, tuple[in
     while batch := list(islice(body, _BATCH_ROWS)):
         for place, (line, row) in batch:
             if not misfit and "".join(row if len(row) < named else row[width:]).strip():
-                misfit = place, line, row
+                misfit = place, line, row.copy()
+            row[width - 1 :] = ["".join(row[width - 1 :])]  # so that a long row never passes for blank
         batches.append(pa.array([row + [""] * (width - len(row)) for _, (_, row) in batch]))
     lists = pa.chunked_array(batches, pa.list_(pa.string()))
     return pa.table([pc.list_element(lists, place) for place in range(width)], unique_names(header)), misfit
