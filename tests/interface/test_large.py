@@ -31,6 +31,17 @@ TABLE["wave"] = np.r_[9, RNG.integers(0, 4, ROWS - 1)]  # with one row alone
 NAMED = {"treatment": "w", "outcome": "y", "instruments": "z", "covariates": ["age", "region"]}
 
 
+@pytest.fixture
+def _as_on_workers(monkeypatch):
+    """Each pass is pickled, so it has no way back to the table or to what is worked out later."""
+    cloudpickle, run = pytest.importorskip("cloudpickle"), parts._Parquet.map
+    monkeypatch.setattr(
+        parts._Parquet,
+        "map",
+        lambda self, work, *rest: run(self, cloudpickle.loads(cloudpickle.dumps(work)), *rest),
+    )
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "table.parquet"
@@ -65,6 +76,7 @@ def folder(tmp_path_factory):
         "large category",
     ],
 )
+@pytest.mark.usefixtures("_as_on_workers")
 def test_the_answers_are_those_in_memory(folder, options):
     streamed = civlearn.estimate(folder, **NAMED | options, scheduler="threads")
     loaded = civlearn.estimate(TABLE, **NAMED | options)
@@ -94,6 +106,7 @@ def test_a_large_table_is_streamed_unasked_and_its_subsets_are_the_same(folder, 
         assert_allclose(part(streamed), part(loaded), atol=1e-9)
 
 
+@pytest.mark.usefixtures("_as_on_workers")
 def test_the_command_prints_and_saves_a_formulas_fit(folder, tmp_path, capsys):
     formula, model = "y ~ poly(age, 2) + region | w ~ z", tmp_path / "model.civ"
     words = ["estimate", str(folder), "--formula", formula, "--cluster", "town", "--scheduler", "threads"]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from civlearn.design.formula.expressions import derive
 from civlearn.design.roles import Roles, assign_roles
+from civlearn.design.strata import with_strata
 from civlearn.errors import InputError
 from civlearn.io.frames import Names, find_name, find_names
 from civlearn.neural.settings import DeepIVSettings, NetworkSettings
@@ -58,13 +59,19 @@ def check_names(names: Mapping[str, Any], formula: str | None, graph: "GraphLike
 
 
 def choose_roles(
-    frame: pd.DataFrame, names: Mapping[str, Any], formula: str | None, graph: "GraphLike | None"
+    frame: pd.DataFrame,
+    names: Mapping[str, Any],
+    formula: str | None,
+    graph: "GraphLike | None",
+    options: Options,
 ) -> tuple[pd.DataFrame, Roles, dict[str, str]]:
     """The frame with any columns that the formula derives, the roles, and those columns' expressions."""
     if formula is None:
         roles = assign_roles(frame, **names, graph=graph is not None)
         if graph is not None:
             roles = _roles_from_graph(graph, frame, roles, names["covariates"] is not None)
+        elif names["covariates"] is None and _has_assignment(roles, options):
+            roles = with_strata(frame, roles)
         return frame, roles, {}
     from civlearn.design.formula.model import read_model
 
@@ -96,6 +103,12 @@ def with_roles(options: Options, roles: Roles, modifiers: Names | None) -> Optio
     return replace(
         options, candidates=roles.candidates, proxies=bool(roles.outcome_proxies), modifiers=modifiers
     )
+
+
+def _has_assignment(roles: Roles, options: Options) -> bool:
+    """Whether a column is taken as assigned, by a method that chooses its own controls and can absorb."""
+    assigned = (roles.instruments and not roles.outcome_proxies) or options.assume == "randomised"
+    return bool(assigned) and not options.method.linear_controls and options.method.second_stage != "deepiv"
 
 
 def _roles_from_graph(graph: "GraphLike", frame: pd.DataFrame, roles: Roles, covariates_named: bool) -> Roles:

@@ -137,7 +137,7 @@ def estimate(
     frame = as_frame(data) if parts is None else parts.glimpse()
     del data
     source, notes = parts.source if parts else frame.attrs.get("source"), frame.attrs.get("notes", ())
-    frame, roles, derived = choose_roles(frame, names, formula, graph)
+    frame, roles, derived = choose_roles(frame, names, formula, graph, options)
     options = with_roles(options, roles, modifiers)
 
     with progress("Estimating"):

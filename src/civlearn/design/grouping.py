@@ -16,6 +16,7 @@ from civlearn.io.values import Values
 from civlearn.options import Options
 
 MOST_DUMMIES = 30  # a category with more levels is absorbed
+_MOST_ABSORBED = 8  # categories; the work grows with their square, so the smaller ones stay as dummies
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +47,16 @@ def categories_to_absorb(
     if options is None or options.method.second_stage == "deepiv":
         return {}, []
     clusters = [] if options.method.linear_controls else [groups[name][usable] for name in roles.clusters]
-    found, determined = {}, []
+    found, sizes, determined = {}, {}, []
     for name in roles.covariates:
         if values[name].is_category and name not in roles.candidates:
             codes = level_codes(values[name])
             codes[codes < 0] = len(values[name].levels)  # gaps that were kept make a level
-            many = np.count_nonzero(np.bincount(codes[usable])) > MOST_DUMMIES
-            if many or any(is_nested(codes[usable], cluster) for cluster in clusters):
+            sizes[name] = np.count_nonzero(np.bincount(codes[usable]))
+            if sizes[name] > MOST_DUMMIES or any(is_nested(codes[usable], cluster) for cluster in clusters):
                 found[name] = codes
+    for name in sorted(found, key=lambda name: -sizes[name])[_MOST_ABSORBED:]:
+        del found[name]
     for name in reversed([*found]):
         others = [groups[other] for other in roles.absorb] + [c for n, c in found.items() if n != name]
         if any(is_nested(codes[usable], found[name][usable]) for codes in others):

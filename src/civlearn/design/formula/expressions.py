@@ -185,7 +185,7 @@ class _Interpreter:
 
     def _calculate(self, node: Any) -> Floats:
         if isinstance(node, ast.Constant):
-            return np.array([float(node.value)])
+            return np.array([node.value], dtype=float)
         found = [self.values(operand) for operand in _operands(node)]
         if isinstance(node, ast.Tuple):
             return np.concatenate([self._numbers(part) for part in found])
@@ -217,7 +217,7 @@ class _Interpreter:
         """A value that the arithmetic loses is no gap: dropping such rows would select on them."""
         result = function(*arguments)
         by_row = [np.isnan(part) for part in arguments if len(part) == len(result)]
-        lost = ~np.isfinite(result) & ~reduce(np.logical_or, by_row, np.False_)
+        lost = ~np.isfinite(result) & ~np.any(by_row, axis=0)
         if lost.any():
             raise InputError(
                 f"The term {self.name!r} is infinite or undefined in data row {lost.argmax() + 1}, as is the "

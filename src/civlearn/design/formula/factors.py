@@ -86,7 +86,7 @@ class _Reader(ast.NodeTransformer):
         function = _function(node) or ""
         if function in ("I", "scale", "center") and len(node.args) == 1 and not node.keywords:
             if function == "I":
-                return self.visit(node.args[0])  # type: ignore[no-any-return]
+                return self.visit(node.args[0])
             inner, x = self._numbers(node.args[0])
             scale = float(x.std(ddof=1)) if function == "scale" else 1.0
             return read(f"(({inner}) - {float(x.mean())!r}) / {scale!r}")
