@@ -59,7 +59,7 @@ def folder(tmp_path_factory):
         {"method": "linear", "cluster": "town", "weights": "k"},
         {"method": "ujive", "instruments": ["z", "z2"], "treatment": "dose"},
         {"treatment": "arm", "covariates": ["age", "income"]},
-        {"instruments": ["z", "z2", "region"], "covariates": "age", "treatment": "dose", "cluster": "town"},
+        {"instruments": ["z", "z2", "arm"], "covariates": "age", "treatment": "dose", "cluster": "town"},
         {"instruments": None, "covariates": ["age", "z", "z2"], "method": "search", "weights": "k"},
         {"method": "linear", "absorb": ["town", "wave"], "cluster": "town", "weights": "k"},
         {"covariates": ["age", "town"], "instruments": ["z", "z2"], "method": "ujive", "absorb": "wave"},
