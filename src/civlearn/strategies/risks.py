@@ -108,12 +108,7 @@ def _section(analysis: Analysis, headline: Answer) -> Section:
         rows["E-value"] = (strength, *_NONE[1:])
         rows["E-value of the interval"] = (e_value(min(max(low, 1.0), high)), *_NONE[1:])
 
-    on_treated = isinstance(arms.fit.plain.scores, TreatedScores)
-    whose = "Among the treated" if on_treated else "Adjusted"
-    if instrumented:
-        whose = "Among treated compliers" if on_treated else "Among compliers"
-    elif not (headline.is_adjusted and headline.verdict == "identified"):
-        whose = "If nothing is hidden" + ", among the treated" * on_treated
+    whose = _whose(arms.fit, headline, instrumented is not None)
     event = f"{design.outcome.name} = {design.outcome.levels[1]}"
     untreated, treated = (phrases.number(rows[f"risk if {arm}"][0]) for arm in ("untreated", "treated"))
     brief = f"{whose}, the risk of {event} is {treated} if treated and {untreated} if not"
@@ -136,6 +131,18 @@ def _section(analysis: Analysis, headline: Answer) -> Section:
         text += " Rows are weighted otherwise than in the answer above, so the difference is not the same."
     table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "low", "high"])
     return Section.of("risks", "Risks", text, table, "" if headline.verdict == "weak" else f"{brief}.")
+
+
+def _whose(fit: Fit, headline: Answer, instrumented: bool) -> str:
+    scores, design = fit.plain.scores, fit.controls.design
+    on_treated = isinstance(scores, TreatedScores)
+    if instrumented:
+        return "Among treated compliers" if on_treated else "Among compliers"
+    group = "among the treated" if on_treated else "over all rows"
+    if not scores.doubly_robust and (len(fit.controls.features) or design.absorbed):
+        group = "mostly among rows that could have had either treatment"
+    assumed = headline.is_adjusted and headline.verdict == "identified"
+    return group.capitalize() if assumed else f"If nothing is hidden, {group}"
 
 
 def _treatment(block: Sample) -> Floats:
