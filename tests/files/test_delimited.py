@@ -130,6 +130,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(read_text, text, message):
         ("b,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 1}, [1, 2]),
         ("b,a\nx,1\ny,2\nTotal,3\n", {"skip_footer": 0}, [1, 2, 3]),
         ("year,2024\na,b\n1,2\n", {"header_row": 2}, [1]),
+        pytest.param("## a, b\n" * 70 + "a;b\n1;2\n", {"header_row": 71}, [1], id="long preamble"),
         ("a b\n1  2\n3 4\n", {"delimiter": " "}, [1, 3]),
         ("a,b\n1,x\n-99,y\n?,z\n", {"missing": ["-99", "?"]}, [1, np.nan, np.nan]),
         ("a\n1\n2\n", {}, [1, 2]),

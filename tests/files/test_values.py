@@ -74,7 +74,7 @@ def test_a_folder_has_the_columns_and_types_of_all_its_files(tmp_path):
     assert (frame["late"][1], frame["arm"].tolist()) == ("x", ["b", "a"])
     assert "'extra'" in frame.attrs["notes"][0]
     through_parquet({"dose": ["high"]}, folder / "wave=1")
-    with pytest.raises(InputError, match="one type.*dose.*int64 vs string"):
+    with pytest.raises(InputError, match=r"one type.*dose.*int64 vs string"):
         read(folder)
 
 

@@ -97,7 +97,7 @@ class Source:
 
     def _stream_text(self, path: Path, types: Mapping[str, pa.DataType]) -> Iterator[pa.RecordBatch]:
         options, skipped = self.reading, (self.reading.get("header_row") or 1) - 1
-        delimiter = options.get("delimiter") or find_delimiter(path, options.get("encoding"))
+        delimiter = options.get("delimiter") or find_delimiter(path, options.get("encoding"), skipped + 1)
         usual = (spell(word) for word in MISSING_TEXT for spell in (str.lower, str.upper))
         yield from csv.open_csv(
             path,

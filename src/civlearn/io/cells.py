@@ -126,8 +126,9 @@ def typed(table: pa.Table, names: Collection[str], spelling: Spelling) -> pa.Tab
 
 def _typed(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[str]) -> pa.ChunkedArray:
     plain = _as_numbers(text)
-    expected = {spelling.decimal} if spelling.decimal else file_marks or {spelling.usual_decimal}
-    if plain is not None and (expected == {"."} or pa.types.is_integer(plain.type)):
+    by_default = file_marks == {"."} if file_marks else spelling.usual_decimal == "."
+    uses_point = spelling.decimal == "." if spelling.decimal else by_default
+    if plain is not None and (uses_point or pa.types.is_integer(plain.type)):
         return plain
     text = tidy(text, spelling.missing)
     head = text.drop_null()[:_HEAD]

@@ -29,7 +29,7 @@ def read(path: Path, request: Request) -> pd.DataFrame:
     """The table in a text file, with notes on what was left out in `attrs`."""
     usual_limit = csv.field_size_limit(2**31 - 1)
     try:
-        delimiter = request.delimiter or find_delimiter(path, request.encoding)
+        delimiter = request.delimiter or find_delimiter(path, request.encoding, request.header_row)
         rows = _rows(path, request.encoding, delimiter)
         head = list(islice(rows, (request.header_row or 0) + outline.HEAD_ROWS))
         header, start, notes = outline.find_start([row for _, row in head], request.header_row)
@@ -75,9 +75,10 @@ def _lines(path: Path, encoding: str | None) -> Iterator[str]:
         ) from error
 
 
-def find_delimiter(path: Path, encoding: str | None) -> str:
+def find_delimiter(path: Path, encoding: str | None, header_row: int | None) -> str:
     """The mark that splits the most lines, the names among them, into equally many cells."""
-    lines = [line.strip(" \r\n") for line in islice(_lines(path, encoding), _SNIFFED_LINES)]
+    top = (header_row or 1) - 1
+    lines = [line.strip(" \r\n") for line in islice(_lines(path, encoding), top, top + _SNIFFED_LINES)]
 
     def evenness(mark: str) -> tuple[int, int]:
         split = csv.reader(lines, delimiter=mark, skipinitialspace=True)
