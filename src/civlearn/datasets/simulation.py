@@ -21,8 +21,8 @@ def simulate(scenario: str = "paper", rows: int | None = _ROWS, seed: int = 0) -
 
     Args:
         scenario: A fixed design, such as `"paper"` or `"plurality"`; or `"clean"`, `"confounded"`, `"one"`
-            or `"several"`, whose design is itself drawn anew for each seed; or `"placebo"`, a real table with a
-            made-up treatment.
+            or `"several"`, whose design is itself drawn anew for each seed; or `"placebo"`, a real table
+            with a made-up treatment.
         rows: The table's length. With None, a drawn design draws this too, and a real table is whole.
         seed: Any whole number from 0.
 

@@ -68,4 +68,4 @@ def _rotated(form: ReducedForm, information: Floats, kept: Flags) -> tuple[Float
     root = axes * np.sqrt(np.maximum(strengths, 0)) @ axes.T
     covariance = form.covariance[:, kept][..., kept]
     variances = [[(root @ covariance[a, :, b] * root).sum(axis=1) for b in range(2)] for a in range(2)]
-    return root @ form.slopes[:, kept].T, np.moveaxis(variances, -1, 0)
+    return root @ form.slopes[:, kept].T, np.transpose(variances, (2, 0, 1))
