@@ -33,10 +33,15 @@ class Bins:
         return np.bincount(self.codes, values, BINS)
 
     def determines(self, column: Floats) -> bool:
-        """Whether the column has one value at each of this axis's, as a policy has in each year."""
+        """Whether this axis's values repeat, and the column is the same at each, as a policy is by year."""
         centred = column - column.mean()
-        between = self.sums(centred) ** 2 @ (1 / np.maximum(self.counts, 1))
-        return 2 * self.occupied <= len(column) and bool(between > 0.999 * centred @ centred)
+        if self.sums(centred) ** 2 @ (1 / np.maximum(self.counts, 1)) < centred @ centred / 2:
+            return False
+        tied = np.diff(self._sorted) == 0
+        return bool(tied.mean() >= 0.5 and not np.diff(column[np.argsort(self.values)])[tied].any())
+
+    def is_constant_within(self, cluster: Ints) -> bool:
+        return not np.diff(self.values)[np.diff(cluster) == 0].any()
 
     def coarse_cuts(self) -> Floats:
         cuts = np.unique(self._quantiles(np.array(_COARSE)))
@@ -77,14 +82,20 @@ class Bins:
         The bar rises with the grid's cost on all `total` rows. `used` terms of this axis are fitted already.
         """
         best, squares = (0.0, 0), self.sums(pulls**2)
+        even = squares.sum() / len(pulls)
         for knots, group in self._groups.items():
             count, own = int(group[-1]) + 1, np.bincount(group, sums) ** 2
             dof, bar = max(count - used / 2, count / 2), np.sqrt(2 * np.log(max(total * count / 300, 100)))
             least = dof * (1 - 2 / (9 * dof) + bar * np.sqrt(2 / (9 * dof))) ** 3  # Wilson and Hilferty
-            statistic = np.sum(own / (np.bincount(group, squares) + 1e-300))
+            # A bin in which a rare event never happens has little noise of its own, and proves nothing.
+            sizes = np.bincount(group, self.counts)
+            noise = np.maximum(np.bincount(group, squares) - own / np.maximum(sizes, 1), sizes * even)
+            statistic = np.sum(own / (noise + 1e-300))
             if statistic > least and rows.cluster is not None:
                 cells, totals = group_sums(pulls, rows.cluster.astype(np.int64) * count + group[self.codes])
-                statistic = np.sum(own / (np.bincount(cells % count, totals**2, count) + 1e-300))
+                statistic = np.sum(
+                    own / (np.maximum(np.bincount(cells % count, totals**2, count), noise) + 1e-300)
+                )
             if statistic > least:
                 best = max(best, (float(statistic - dof), knots))
         return best

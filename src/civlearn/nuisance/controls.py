@@ -69,7 +69,7 @@ class Controls:
     @cached_property
     def _search(self) -> PatternSearch:
         fixed = [*self.head.z[:].T[:_MOST_CURVED_INSTRUMENTS], self.head.w]
-        return PatternSearch(self.finder.x, range(len(self.features)), fixed, self.design.count)
+        return PatternSearch(self.finder.x, self.head.rows, fixed, self.design.count)
 
     @cached_property
     def cluster_specific(self) -> Flags:
@@ -104,14 +104,13 @@ class Controls:
     def predict(self, requests: Sequence[Request]) -> RowFunction:
         """A column for each request, from models that never saw the row."""
         if not self._learns:
-            return cross_fit(self.design, self._flexible, len(self.features), requests, self.seed)
+            return self._cross_fit(requests)
         sample, (regressor, classifier) = self.design.in_memory("A learner"), split_learner(self.learner)
         x, columns = named_columns(sample, self.features), []
         for request in requests:
             learner = classifier if classifier is not None and _is_flag(request.target(sample)) else regressor
             if learner is None:
-                built_in = cross_fit(sample, self._flexible, len(self.features), [request], self.seed)
-                columns.append(sample.values(built_in))
+                columns.append(sample.values(self._cross_fit([request])))
             else:
                 columns.append(cross_fit_learner(learner, x, request, sample, self.seed))
         return sample.lookup(side_by_side(*columns))
@@ -138,6 +137,18 @@ class Controls:
     @property
     def _learns(self) -> bool:
         return self.learner is not None and len(self.features) > 0
+
+    def _cross_fit(self, requests: Sequence[Request]) -> RowFunction:
+        """A chance ends up in a denominator, so it is not extrapolated into a feature's far tail."""
+        width = len(self.features)
+
+        def trimmed(block: Sample) -> Floats:
+            values = np.array(self._flexible(block), order="F")
+            values[:, 1 : 1 + width] = self.sieve.shapes.clipped(self.x(block))
+            return values
+
+        basis = trimmed if any(request.probability for request in requests) else self._flexible
+        return cross_fit(self.design, basis, width, requests, self.seed)
 
     def _given(self, block: Sample) -> list[Floats]:
         return [] if self.given is None else [self.given(block)]

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from civlearn.arrays import Floats
+from civlearn.design.rows import Rows
 from civlearn.nuisance.bins import HARMONICS, Bins
 from civlearn.nuisance.forward import ForwardFit
 from civlearn.nuisance.patterns import Axis, Condition, Grid, Pattern, Rule, Wave, pattern_columns
@@ -15,6 +16,7 @@ from civlearn.nuisance.rules import MOST_CONDITIONS, sharpened
 
 _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
 _SEEDS = 3
+_LEAST_ROWS, _LEAST_CLUSTERS = 200, 100
 _ROUGH = 0.75  # the share of its final gain that a rough rule shows already
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
 _WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
@@ -31,14 +33,11 @@ class Proposal:
 
 
 class PatternSearch:
-    def __init__(self, x: Floats, features: Sequence[int], fixed: Sequence[Floats], total: int) -> None:
-        """A feature that determines a column in `fixed` gets no pattern, which could absorb that column.
-
-        Such a design, like a policy that varies only by year, rests on that feature's effect being smooth.
-        """
+    def __init__(self, x: Floats, rows: Rows, fixed: Sequence[Floats], total: int) -> None:
+        """`fixed` are the instruments and the treatment, and `total` counts the rows of the whole table."""
         self.x, self.total = x, total
-        bins = (Bins(Axis((int(j),)), x) for j in features[:_MOST_AXES])
-        self._bins = [own for own in bins if own.occupied == 2 or not any(map(own.determines, fixed))]
+        bins = (Bins(Axis((j,)), x) for j in range(min(x.shape[1], _MOST_AXES)) if len(x) >= _LEAST_ROWS)
+        self._bins = [own for own in bins if own.occupied == 2 or _takes_patterns(own, rows, fixed)]
         self.features = {own.axis.features[0] for own in self._bins}
         self._slopes = x[:, :_MOST_AXES].astype(np.float32)
         self._coarse: list[Condition] = []
@@ -105,7 +104,10 @@ class PatternSearch:
         phase = Bins(Axis((first.feature,), frequency=first.frequency), self.x)
         if len(added) > HARMONICS / 2:
             # So jagged a cycle has more that is too small to see; or it is a trend that looks like one.
-            grids = [own.grid(min(len(self.x) // _ROWS_PER_KNOT, _MOST_KNOTS)) for own in (phase, whole)]
+            grids = [
+                own.grid(min(len(self.x) // _ROWS_PER_KNOT, own.occupied // 2, _MOST_KNOTS) + 2)
+                for own in (phase, whole)
+            ]
             added.append(max(grids, key=lambda grid: fit.explained(grid.columns(self.x))))
             fit.add(added[-1].columns(self.x))
         self._bins = [*self._bins, phase]
@@ -166,6 +168,16 @@ class PatternSearch:
         steps, own = self._steps[inside], (column * pulls)[inside]
         scores = ((own - own.mean()).astype(np.float32) @ steps) ** 2 / (steps.var(axis=0) + 1e-3)
         return self._coarse[int(scores.argmax())]
+
+
+def _takes_patterns(own: Bins, rows: Rows, fixed: Sequence[Floats]) -> bool:
+    """Patterns could learn a few clusters by heart, or absorb a policy that varies only by year.
+
+    Such a design rests on the covariate's effect being smooth.
+    """
+    if rows.cluster is not None and own.is_constant_within(rows.cluster):
+        return rows.units >= _LEAST_CLUSTERS
+    return not any(map(own.determines, fixed))
 
 
 def _proposal(fit: ForwardFit, pattern: Rule | Wave, column: Floats, least_gain: float) -> Proposal | None:

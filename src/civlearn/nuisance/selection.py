@@ -92,10 +92,9 @@ class TermFinder:
             )
 
             grid = None if only_rules else search.best_grid(fit, self._terms_by_feature(terms, patterns))
-            fits = grid is not None and fit.design.shape[1] + len(grid[1].knots) < len(target) / 4
-            if grid and fits and (not picks or grid[0] > _GRID_LEAD * fit.gains(values[:, picks[:1]])[0][0]):
+            if grid and _goes_first(fit, grid[0], hats := grid[1].columns(self.x), values[:, picks[:1]]):
                 patterns.append(grid[1])
-                fit.add(grid[1].columns(self.x))
+                fit.add(hats)
                 continue
             if not picks:
                 break
@@ -143,6 +142,13 @@ class TermFinder:
 
 def _room(base: Floats) -> int:
     return min(60, (len(base) - base.shape[1]) // 25)
+
+
+def _goes_first(fit: ForwardFit, gain: float, grid: Floats, rival: Floats) -> bool:
+    """Whether there is room for a grid, it far outdoes any `rival`, and it gives what its bins promised."""
+    if fit.design.shape[1] + grid.shape[1] > len(grid) / 4:
+        return False
+    return gain > _GRID_LEAD * fit.gains(rival)[0].sum() and fit.explained(grid) > gain * fit.noise / 2
 
 
 def _among_clusters(bar: float, units: int) -> float:

@@ -10,13 +10,14 @@ from civlearn.arrays import Floats
 from civlearn.inference.least_squares import least_squares, side_by_side, with_intercept
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.pattern_search import PatternSearch
-from civlearn.nuisance.patterns import Pattern, pattern_columns
+from civlearn.nuisance.patterns import Pattern, Rule, pattern_columns
 from civlearn.nuisance.selection import TermFinder
 
 _INDEX_CURVES, _SMOOTH_CURVES = 3, 7
 _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
 _LEAST_CORRELATION = 0.1  # of a target with its index; over so short a range any link is straight
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
+_AMPLE_ROWS = 300  # with fewer, a needless control does cost
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,16 @@ class Sieve:
         if not finder.x.shape[1]:
             return cls.linear(0)
         sieve = cls._with_indices(finder, (), (), targets)
-        search, basis = search or PatternSearch(finder.x, [], [], 0), sieve.expand(finder.x)
+        search, basis = search or PatternSearch(finder.x[:, :0], finder.rows, [], 0), sieve.expand(finder.x)
+        ample = len(basis) >= _AMPLE_ROWS
         for slopes in sieve.indices.T:
             search.add_index(slopes[1:])
         for target in targets:
-            terms, patterns = finder.select_with_patterns(basis, target, search, _LENIENCE)
+            terms, patterns = finder.select_with_patterns(basis, target, search, _LENIENCE * ample)
             if terms or patterns:
-                every = _filled_in((*sieve.terms, *terms)), (*sieve.patterns, *patterns)
-                sieve = cls._with_indices(finder, *every, targets)
+                every, patterns = (*sieve.terms, *terms), [*sieve.patterns, *patterns]
+                every = _filled_in(every, patterns) if ample else every
+                sieve = cls._with_indices(finder, every, tuple(patterns), targets)
                 basis = sieve.expand(finder.x)
         return sieve
 
@@ -90,9 +93,11 @@ class Sieve:
         return side_by_side(features, *curves)
 
 
-def _filled_in(terms: Sequence[Term]) -> tuple[Term, ...]:
-    """A feature with several curves has more that are too small to see, so it gets all the smooth ones."""
+def _filled_in(terms: Sequence[Term], patterns: Sequence[Pattern]) -> tuple[Term, ...]:
+    """A feature with several curves or steps has more, too small to see, so it gets all the smooth ones."""
     curves = Counter(term[0][0] for term in terms if len(term) == 1)
+    steps = (rule.features for rule in patterns if isinstance(rule, Rule))
+    curves.update(min(features) for features in steps if len(features) == 1)
     smooth = [
         ((feature, shape + 1),)
         for feature in curves
