@@ -53,7 +53,7 @@ class AnswerRow:
         object.__setattr__(self, "confidence_set", ConfidenceSet(self.confidence_set))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Parts(EffectParts):
     """What the answer itself does not need, worked out on first use."""
 

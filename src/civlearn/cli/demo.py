@@ -2,30 +2,27 @@
 
 import argparse
 
-_ROWS = 20_000  # the paper's largest study
+_ROWS = 14_000
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    about = "run a simulated study with a known effect, and a real one"
+    about = "run a real study, and a simulated one with a known effect"
     commands.add_parser("demo", help=about, description=about.capitalize() + ".").set_defaults(run=run)
 
 
 def run(_arguments: argparse.Namespace) -> None:
     from civlearn import datasets, estimate, simulate
 
-    study = simulate("paper", _ROWS)
-    print(
-        f"1. The paper's simulation, with no instrument named. The true effect is {study.effect.mean():g}.\n"
-    )
-    print(estimate(study.data, "W", "Y"), flush=True)
+    study = datasets.pension()
+    roles = study.data, study.treatment, study.outcome
+    print("1. Does joining a 401(k) plan raise savings (in $1,000)? Nothing is named.\n")
+    found = estimate(*roles)
+    print(found, flush=True)
+    print("\n2. The same study, with the suggested column named as the instrument.\n")
+    print(estimate(*roles, instruments=found.suggested))
+    print(f"\nData: {study.credit}", flush=True)
 
-    card = datasets.schooling()
-    print("\n2. Card's study of schooling and log wages, with no instrument named.\n")
-    print(estimate(card.data, card.treatment, card.outcome, covariates=[*card.covariates, *card.instruments]))
-    print(f"\n3. The same study with Card's instrument named. The reference is {card.reference:g}.\n")
-    print(
-        estimate(
-            card.data, card.treatment, card.outcome, covariates=card.covariates, instruments=card.instruments
-        )
-    )
-    print(f"\nData: {card.credit}")
+    simulated = simulate("wide", _ROWS)
+    truth = simulated.effect.mean()
+    print(f"\n3. Sixty simulated columns and a hidden confounder. The true effect is {truth:g}.\n")
+    print(estimate(simulated.data, "W", "Y"))

@@ -1,10 +1,11 @@
 """Strength, over-identification, overlap, and whether adjustment differs from the instrumented estimate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import fdtrc
 
+from civlearn import phrases
 from civlearn.arrays import Floats, Ints
 from civlearn.inference.least_squares import solve
 from civlearn.inference.second_stage import SecondStage
@@ -27,7 +28,7 @@ class Overlap:
     """Counts of the fitted propensity in 25 equal bins from 0 to 1, for rows coded 0 and rows coded 1."""
 
     column: str
-    counts: Ints  # (2, 25)
+    counts: Ints = field(repr=False)  # (2, 25)
     extreme_share: float
 
 
@@ -37,9 +38,7 @@ def strength(stage: SecondStage) -> Diagnostic:
     classical = min(
         form.slopes[1] @ form.gram @ form.slopes[1] / max(form.noise[1, 1], 1e-300) / stage.count, 1e12
     )
-    note = (
-        f"First-stage F under the fit's own covariance ({classical:.4g} if noise is equal and independent)."
-    )
+    note = f"First-stage F under the fit's own covariance ({phrases.f_statistic(classical)} if noise is equal and independent)."
     if value < WEAK_BELOW:
         note += f" Below {WEAK_BELOW:g}, the estimate can be far off; rely on the interval."
     return Diagnostic(note, value)
