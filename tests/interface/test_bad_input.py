@@ -69,6 +69,18 @@ def test_a_bad_table_is_refused_with_its_cause(table, change, message):
         fit(change(table))
 
 
+def test_a_named_covariate_that_cuts_the_outcome_is_refused(table):
+    with pytest.raises(InputError, match="'heavy' restates the outcome 'y'"):
+        fit(table.assign(heavy=table["y"] > 4), covariates=["age", "heavy"])
+
+
+def test_many_large_categories_are_refused_for_their_terms():
+    rng = np.random.default_rng(0)
+    texts = {f"c{k}": rng.integers(0, 100, 5_000) for k in range(50)}
+    with pytest.raises(InputError, match="terms, and the limit is 3,000"):
+        fit(study.table(5_000).assign(**texts), covariates=[*texts], categorical=[*texts])
+
+
 def test_the_limits_are_stated(table):
     wide = pd.DataFrame(np.zeros((ROWS, MAX_COLUMNS))).join(table)
     with pytest.raises(InputError, match=f"limit is {MAX_COLUMNS:,}"):

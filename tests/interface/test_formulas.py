@@ -55,6 +55,7 @@ def by_hand(covariates, instruments="z", treatments="w"):
             "z",
         ),
         ("I((region == 'north') & (age > 40))", "I(1 * ((region == 'north') & (age > 40)))", "z"),
+        ("I(age > 40 & year %% 2 | !(size < 1))", "I(1 * ((age > 40) & (year % 2 == 1) | (size >= 1)))", "z"),
         ("1 | firm + year", "C(firm) + C(year)", "z"),
         ("age | region^year", "age + region:C(year)", "z"),
         ("year + i(firm) + C(year):size", "year + C(firm) + C(year):size", "z"),

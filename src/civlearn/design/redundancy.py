@@ -1,6 +1,6 @@
 """Columns that repeat other columns, the fixed effects, the treatment or the outcome."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from civlearn import phrases
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design import restatement
-from civlearn.design.design import Design, RowFunction, Sample
+from civlearn.design.design import Design, Sample
 from civlearn.design.layout import Layout
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
@@ -91,17 +91,10 @@ def _covariance(design: Design) -> Floats:
     return moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1])
 
 
-def _varying(design: Design, columns: Callable[[Sample], tuple[Floats, ...]]) -> RowFunction:
-    """The columns less the fixed effects, and then ones."""
-    if not design.absorbed:
-        return lambda block: np.vstack([*(part.T for part in columns(block)), np.ones(block.count)]).T
-    left = design.within(lambda block: np.column_stack(columns(block)))
-    return lambda block: np.c_[left(block), np.zeros(block.count)]
-
-
 def _sparse_moments(sample: Sample, z: Any) -> Floats:
     """The same Gram matrix by sparse products. Only one side of a product need be free of fixed effects."""
-    rows, others = sample.rows, _varying(sample, lambda b: (b.x, b.v, b.w, b.y))
+    rows = sample.rows
+    others = sample.within(lambda b: np.vstack([b.x.T, b.v.T, b.w, b.y, np.ones(b.count)]).T)
     weighted = z if rows.weights is None else z.multiply(rows.weights[:, None]).tocsr()
     own, _ = rows.sparse_within_gram(z)
     crossed = sample.total(lambda block: weighted[block.position].T @ others(block))

@@ -63,9 +63,7 @@ _TESTS: dict[type, Callable[..., Floats]] = {
     ast.LtE: np.less_equal,
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
-    ast.BitAnd: np.logical_and,
     ast.And: np.logical_and,
-    ast.BitOr: np.logical_or,
     ast.Or: np.logical_or,
     ast.Not: np.logical_not,
     ast.Invert: np.logical_not,
@@ -158,8 +156,8 @@ def _operands(node: ast.expr) -> list[ast.expr]:
             if type(op) in _ARITHMETIC or type(op) in _TESTS:
                 return [left, right]
     raise InputError(
-        f"A formula cannot hold {ast.unparse(node)[:80]!r}. It takes arithmetic, single comparisons, each in "
-        "brackets if they are joined, and the functions listed in its documentation."
+        f"A formula cannot hold {ast.unparse(node)[:80]!r}. It takes arithmetic, comparisons, and the "
+        "functions listed in its documentation."
     )
 
 

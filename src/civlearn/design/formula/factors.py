@@ -24,6 +24,17 @@ _ALIASES = {
     "as_factor": "C",
     "standardize": "scale",
 }
+# As words, `&` and `|` bind more loosely than a comparison, as they do in R.
+_FROM_R = {
+    "^": "**",
+    "&": " and ",
+    "&&": " and ",
+    "|": " or ",
+    "||": " or ",
+    "!": " not ",
+    "%%": "%",
+    "as.": "as_",
+}
 _SPECIAL = ("I", "C", "Q", "i", "poly", "bs", "scale", "center")
 _MOST_COLUMNS = 30  # of a polynomial or a spline
 
@@ -38,7 +49,7 @@ class Factor:
 def read_factor(text: str, frame: pd.DataFrame) -> list[Factor]:
     """More than one for `i(a, b)`, which is their product. Means and knots are learned from `frame`."""
     name, reader = text.replace("`", ""), _Reader(frame, text.replace("`", ""))
-    tree = read(re.sub(rf"{QUOTED}|\^|&&|\|\||\bas\.", _as_python, text))
+    tree = read(re.sub(rf"{QUOTED}|\^|&&?|\|\|?|!(?!=)|%%|\bas\.", _as_python, text))
     function = _function(tree)
     if function not in ("C", "i", "poly", "bs"):
         return [reader.single(tree, name)]
@@ -139,11 +150,7 @@ class _Reader(ast.NodeTransformer):
 
 def _as_python(match: re.Match[str]) -> str:
     text = match.group()
-    return (
-        f"Q({text[1:-1]!r})"
-        if text[0] == "`"
-        else {"^": "**", "&&": " and ", "||": " or ", "as.": "as_"}.get(text, text)
-    )
+    return f"Q({text[1:-1]!r})" if text[0] == "`" else _FROM_R.get(text, text)
 
 
 def _function(tree: ast.expr) -> str | None:
