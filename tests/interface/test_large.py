@@ -64,6 +64,7 @@ def folder(tmp_path_factory):
         {"method": "linear", "absorb": ["town", "wave"], "cluster": "town", "weights": "k"},
         {"covariates": ["age", "town"], "instruments": ["z", "z2"], "method": "ujive", "absorb": "wave"},
         {"covariates": ["age", "town"], "cluster": "town"},
+        {"instruments": ["z", "z2", "dose"], "absorb": "wave", "cluster": "town", "weights": "k"},
     ],
     ids=[
         "linear",
@@ -74,6 +75,7 @@ def folder(tmp_path_factory):
         "absorb",
         "leverage",
         "large category",
+        "effects across clusters",
     ],
 )
 @pytest.mark.usefixtures("_as_on_workers")

@@ -11,7 +11,7 @@ import pandas as pd
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.design.grouping import sorting
-from civlearn.design.large.cells import Cells
+from civlearn.design.large.cells import MOST_CELLS, Cells
 from civlearn.design.large.reading import Part, Reader
 from civlearn.design.large.table import Place, Table
 from civlearn.design.layout import Layout
@@ -79,7 +79,7 @@ class Partitioned(Design):
 
     def cluster_totals(self, function: RowFunction) -> Floats:
         totals = np.zeros(0)
-        for codes, sums in self._each(_cluster_totals, function):
+        for codes, sums in self._each(partial(_sums_by, _clusters), function):
             totals = totals if len(totals) else np.zeros((self.units, *sums.shape[1:]))
             totals[codes] += sums
         return totals
@@ -150,11 +150,31 @@ class Partitioned(Design):
     def fitted(self, parameters: int) -> int:
         return parameters + (0 if self.cells is None else self.cells.effects.parameters())
 
-    def absorbed_leverage(self) -> RowFunction:
+    def absorbed_leverage(self, exact: bool) -> RowFunction:
         if self.cells is None:
-            return super().absorbed_leverage()
+            return super().absorbed_leverage(exact)
         per_weight = self.cells.effects.leverage() / self.cells.effects.weights
         return lambda block: block.rows.weigh(per_weight[_cells(block)])
+
+    def taken_by_cluster(self, residuals: RowFunction) -> RowFunction:
+        """It is the same for all of a cluster's rows in one cell, so those are summed first."""
+        if (cells := self.cells) is None or not self.clusters:
+            return super().taken_by_cluster(residuals)
+
+        def pair(block: Sample) -> Ints:
+            return np.asarray(block.rows.cluster) * len(cells.keys) + _cells(block)
+
+        def sums(block: Sample) -> Floats:
+            return block.rows.weigh(np.c_[np.ones(block.count), residuals(block)])
+
+        pairs, totals = np.zeros(0, dtype=np.intp), np.zeros((0, 2))
+        for own, more in self._each(partial(_sums_by, pair), sums):
+            pairs, totals = group_sums(np.r_[totals, more], np.r_[pairs, own])
+            if len(pairs) > MOST_CELLS:  # so a cluster is next to nothing in any level that it shares
+                return super().taken_by_cluster(residuals)
+        (cluster, cell), (weights, weighted) = np.divmod(pairs, len(cells.keys)), totals.T
+        gained = cells.effects.at(cell, weights).taken_by_cluster(weighted / weights, cluster)
+        return lambda block: gained[np.searchsorted(pairs, pair(block))]
 
     def in_memory(self, purpose: str) -> Sample:
         raise needs_memory(purpose)
@@ -239,10 +259,15 @@ def _total(design: Partitioned, function: RowFunction, frame: pd.DataFrame, plac
     return sum(map(function, design.blocks(frame, place)))
 
 
-def _cluster_totals(
-    design: Partitioned, function: RowFunction, frame: pd.DataFrame, place: Place
+def _clusters(block: Sample) -> Ints:
+    return np.asarray(pd.unique(block.rows.cluster))
+
+
+def _sums_by(
+    groups: RowFunction, design: Partitioned, function: RowFunction, frame: pd.DataFrame, place: Place
 ) -> tuple[Ints, Floats] | None:
-    found = [(pd.unique(block.rows.cluster), function(block)) for block in design.blocks(frame, place)]
+    """`groups` gives the group of each value that `function` gives for a block."""
+    found = [(groups(block), function(block)) for block in design.blocks(frame, place)]
     if not found:
         return None
     codes, sums = map(np.concatenate, zip(*found, strict=True))
