@@ -28,7 +28,7 @@ _GROUPS = {
     "all": list(NAMES),
 }
 _KEY = (
-    "Adjusted: adjustment's mean error. Useful: the interval is bounded and holds the truth. Halved: the "
+    "Adjusted: adjustment's mean error. Useful: the data bound the effect, and rightly. Halved: the "
     "error is under half of adjustment's. Harm: it is over three standard errors beyond adjustment's. "
     "Confidently wrong: identified, yet the interval misses."
 )
@@ -101,7 +101,9 @@ def _summarise(cell: Cell) -> dict[str, Any]:
         "adjusted_error": mean(cell.scores("adjusted_error")),
         "median_width": median(width for width, _, _ in runs) if runs else None,
         "coverage": mean(cell.scores("covered")),
-        "useful": mean([covered and math.isfinite(width) for width, covered, _ in runs]),
+        "useful": mean(
+            [covered and math.isfinite(w) and said != "not_identified" for w, covered, said in runs]
+        ),
         "halved": mean(cell.scores("halved")),
         "harm": mean(cell.scores("harmed")),
         "confidently_wrong": mean(

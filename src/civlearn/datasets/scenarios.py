@@ -11,13 +11,27 @@ from scipy.special import expit
 from civlearn.arrays import Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Study:
+    """A simulated table, with the truth that a real one lacks.
+
+    Attributes:
+        data: The covariates, the treatment W and the outcome Y.
+        effect: Each row's true expected effect. Its mean is the average effect.
+        instruments: The columns that are valid given the others.
+        y0: Each row's outcome had W been 0.
+        y1: Each row's outcome had W been 1.
+    """
+
     data: pd.DataFrame
-    effect: Floats  # each row's true expected effect; its mean is the average effect
-    instruments: tuple[str, ...]  # valid given the other columns; for oracles only
-    y0: Floats  # each row's outcome had W been 0
-    y1: Floats  # and had W been 1
+    effect: Floats
+    instruments: tuple[str, ...]
+    y0: Floats
+    y1: Floats
+
+    def __repr__(self) -> str:
+        rows, columns = self.data.shape
+        return f"Study({rows:,} rows, {columns - 2} covariates; true effect {self.effect.mean():.3g})"
 
 
 def study(

@@ -136,7 +136,9 @@ class Moments:
         return bool(correlation(self.covariance) > chance and correlation(self.precision) > least - chance)
 
 
-def screen(moments: Moments, structure: Structure, named: frozenset[int], *, distinct: bool) -> Screening:
+def screen(
+    moments: Moments, structure: Structure, named: frozenset[int], *, distinct: frozenset[int]
+) -> Screening:
     """The columns, and the treatment's nonlinear terms, that could be instruments.
 
     With `named` columns, only those. They, and any `distinct` columns, are never readings of one variable.
@@ -171,7 +173,11 @@ def screen(moments: Moments, structure: Structure, named: frozenset[int], *, dis
     def odds(candidate: Candidate) -> float:
         if len(candidate.whole) > 2:
             return SETTINGS.readings_odds
-        return SETTINGS.predictable_odds if not distinct and moments.predictable(candidate) else 1.0
+        return (
+            SETTINGS.predictable_odds
+            if not _among(distinct, candidate) and moments.predictable(candidate)
+            else 1.0
+        )
 
     eligible = _merged(moments, eligible, moments.related, distinct=distinct)
     # One nonlinear function of many columns often drives both W and Y, so all terms left alone are related.
@@ -179,12 +185,16 @@ def screen(moments: Moments, structure: Structure, named: frozenset[int], *, dis
     return Screening([replace(one, odds=odds(one)) for one in eligible], refuted)
 
 
+def _among(columns: frozenset[int], candidate: Candidate) -> bool:
+    return not candidate.whole.isdisjoint(columns)
+
+
 def _merged(
     moments: Moments,
     candidates: Sequence[Candidate],
     related: Callable[[Candidate, Candidate], bool],
     *,
-    distinct: bool,
+    distinct: frozenset[int],
 ) -> list[Candidate]:
     """Related candidates prove nothing by agreeing, so they become one. Two `distinct` columns never do."""
     pairs = [
@@ -196,7 +206,7 @@ def _merged(
     for _, i, j in sorted(pairs):
         kept, dropped = group[i], group[j]
         first, second = merged[kept], merged[dropped]
-        separate = kept != dropped and not (distinct and first.whole and second.whole)
+        separate = kept != dropped and not (_among(distinct, first) and _among(distinct, second))
         if separate and chdtrc(1, moments.disagreement(first, second)) > SETTINGS.rejection:
             features = (*first.features, *second.features)
             merged[kept] = moments.candidate(

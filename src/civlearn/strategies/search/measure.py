@@ -28,7 +28,11 @@ class Measured:
 
 
 def measure(
-    design: Design, finder: TermFinder, named: frozenset[int], slope_covariance: Floats | None = None
+    design: Design,
+    finder: TermFinder,
+    named: frozenset[int],
+    slope_covariance: Floats | None = None,
+    distinct: frozenset[int] = frozenset(),
 ) -> Measured:
     """`slope_covariance` is what estimated factors add to the errors of their slopes."""
     width = len(design.covariates.features)
@@ -44,9 +48,7 @@ def measure(
     if slope_covariance is not None:
         form.covariance[:, :width, :, :width] += slope_covariance
     moments = Moments(form, design.count, design.covariates)
-    return summarise(
-        moments, structure, curvature, design.units, named, distinct=slope_covariance is not None
-    )
+    return summarise(moments, structure, curvature, design.units, named, distinct=distinct)
 
 
 def scale_of(form: ReducedForm, rows: int) -> Scale:
@@ -64,7 +66,7 @@ def summarise(
     units: int,
     named: frozenset[int],
     *,
-    distinct: bool,
+    distinct: frozenset[int],
 ) -> Measured:
     scale = scale_of(moments.form, moments.rows)
     screening, comparable = (

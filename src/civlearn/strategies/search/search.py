@@ -4,7 +4,7 @@ import numpy as np
 
 from civlearn.progress import progress
 from civlearn.strategies.analysis import Analysis
-from civlearn.strategies.search.factors import slope_covariance
+from civlearn.strategies.search.factors import distinct_columns, slope_covariance
 from civlearn.strategies.search.instrumenting import features_of
 from civlearn.strategies.search.many import among_many
 from civlearn.strategies.search.measure import Measured, measure
@@ -15,7 +15,7 @@ from civlearn.strategies.search.verdict import Finding, among_named, with_premis
 def measured(analysis: Analysis) -> Measured:
     with progress("Searching for an instrument"):
         finder, named = analysis.controls().finder, frozenset(_named(analysis))
-        return measure(analysis.design, finder, named, slope_covariance(analysis))
+        return measure(analysis.design, finder, named, slope_covariance(analysis), distinct_columns(analysis))
 
 
 def find(analysis: Analysis) -> Finding:
