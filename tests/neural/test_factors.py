@@ -227,3 +227,16 @@ def test_the_benchmark_sets_factors_beside_columns():
     columns, default = benchmark.records()
     assert default["median_error"] < 0.1 < 0.5 < columns["median_error"]
     assert "readings_continuous" in benchmark.tables()[0].text()
+
+
+@pytest.mark.parametrize("seed", [5, 8])
+def test_facets_of_one_confounder_do_not_vouch_for_each_other(seed):
+    rng = np.random.default_rng(seed)
+    u, others = rng.normal(size=14_000), rng.normal(size=(14_000, 4))
+    facets = u[:, None] * signed(rng, 4, 0.5, 1.3) + rng.normal(size=(14_000, 4))
+    x = np.repeat(np.c_[facets, others], 4, axis=1) + 0.6 * rng.normal(size=(14_000, 32))
+    w = u + others @ signed(rng, 4) + rng.normal(size=14_000)
+    y = w + 2 * u + others @ signed(rng, 4) + rng.normal(size=14_000)
+    result = civlearn.estimate(pd.DataFrame(x).add_prefix("X").assign(W=w, Y=y), "W", "Y")
+    assert len(result.details["factors"]) == 8
+    assert result.is_adjusted

@@ -38,6 +38,7 @@ STUDIES: dict[str, Callable[[int, int], Study]] = {
     "mixed": lambda rows, seed: mixed(np.random.default_rng(seed), rows),
     "questionnaire": lambda rows, seed: questionnaire(np.random.default_rng(seed), rows),
 }
+_TRAPS = [name for name in STUDIES if name.endswith("_none_valid") or name == "proxies"]
 
 # What the search is given in place of the default's factors. The last two differ only on skewed readings.
 _ABLATIONS: dict[str, Callable[[Design], Factors | None]] = {
@@ -85,7 +86,10 @@ class FactorBenchmark:
 def factor_benchmark(
     studies: Iterable[str] | None = None, rows: int = 14_000, repeats: int = 30, first_seed: int = 1000
 ) -> FactorBenchmark:
-    """The default beside the search on columns; on `questionnaire`, also each step between them."""
+    """The default beside the search on columns, where an instrument exists.
+
+    On `questionnaire`, each step between the two is shown too.
+    """
     names = [find_name(name, STUDIES, "study") for name in studies or STUDIES]
     if min(rows, repeats) < 1 or first_seed < 0:
         raise InputError(
@@ -94,7 +98,8 @@ def factor_benchmark(
     runs = []
     with progress("Fitting", len(names) * repeats) as advance:
         for name in names:
-            methods = [*(_ABLATIONS if name == "questionnaire" else ["columns"]), "default"]
+            beside = _ABLATIONS if name == "questionnaire" else ["columns"] * (name not in _TRAPS)
+            methods = [*beside, "default"]
             for seed in range(first_seed, first_seed + repeats):
                 study = STUDIES[name](rows, seed)
                 design = prepare(study.data, assign_roles(study.data, treatment="W", outcome="Y"))
