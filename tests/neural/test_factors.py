@@ -240,3 +240,14 @@ def test_facets_of_one_confounder_do_not_vouch_for_each_other(seed):
     result = civlearn.estimate(pd.DataFrame(x).add_prefix("X").assign(W=w, Y=y), "W", "Y")
     assert len(result.details["factors"]) == 8
     assert result.is_adjusted
+
+
+def test_a_table_read_in_partitions_has_the_same_factors(readings, tmp_path):
+    data, loaded = readings
+    (folder := tmp_path / "table.parquet").mkdir()
+    for number in range(2):
+        data[4_000 * number : 4_000 * (number + 1)].to_parquet(folder / f"{number}.parquet", index=False)
+    streamed = civlearn.estimate(folder, "W", "Y", scheduler="threads")
+    assert streamed.instruments == loaded.instruments
+    assert streamed.estimate == pytest.approx(loaded.estimate, abs=1e-4)
+    assert outside_2sls(streamed, data) == pytest.approx(outside_2sls(loaded, data), abs=1e-4)
