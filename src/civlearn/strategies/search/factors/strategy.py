@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from civlearn.arrays import Floats
 from civlearn.deferred import Deferred
-from civlearn.effects.average import Fit
+from civlearn.effects.average import Fit, adjusted_estimand
+from civlearn.inference.confidence import ConfidenceSet, hull
 from civlearn.strategies.analysis import Analysis
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.search.factors.autoencoding import autoencoded, not_normal
@@ -33,11 +33,6 @@ class FactorAnalysis(Analysis):
         design = table.design.with_covariates(factors.scores.layout, factors.scores)
         return cls(design, table.options, table, factors)
 
-    @cached_property
-    def adjusted(self) -> Fit:
-        """Adjustment needs no factors, and a result has only one adjusted estimate."""
-        return self.table.adjusted
-
     def in_columns(self, answer: Answer) -> Answer:
         """A factor's readings stand for it."""
         table, scores, columns = self.table.design, self.factors.scores, readings_of(self.factors)
@@ -49,7 +44,7 @@ class FactorAnalysis(Analysis):
         chances = answer.validity
         instruments = tuple(sorted({c for name in answer.instruments for c in columns.get(name, (name,))}))
         return replace(
-            answer,
+            self._with_own_adjustment(answer) if answer.is_adjusted else answer,
             instruments=instruments,
             validity=chances and {c: chances[name] for name in chances for c in columns.get(name, (name,))},
             covariance=f"{answer.fit.average.errors}, with the factors' own error" if answer.fit else "",
@@ -57,6 +52,18 @@ class FactorAnalysis(Analysis):
             representation=representation,
             structural=structural,
             sections=lambda: (*describe(self.factors, chances or {}), *answer.sections()),
+        )
+
+    def _with_own_adjustment(self, answer: Answer) -> Answer:
+        """Adjustment needs no factors, and a result has only one adjusted estimate: the table's."""
+        estimate = self.table.adjusted.average.estimate * self.design.unit
+        return replace(
+            answer,
+            estimate=estimate,
+            confidence_set=lambda level: ConfidenceSet(
+                [hull(*answer.confidence_set(level), (estimate, estimate))]
+            ),
+            estimand=adjusted_estimand(self.table.adjusted),
         )
 
     def _fit(self, answer: Answer, instruments: tuple[str, ...]) -> Fit | None:
