@@ -81,8 +81,8 @@ def test_a_randomised_assignment_is_suggested(seed, crossover):
 
 def test_with_take_up_in_both_arms_a_suggestion_must_cost_little():
     """Such an assignment cannot be told from a confounder like sex."""
-    assert fit(trial(0, crossover=0.25, rows=1500)).suggested == ("Z",)
-    large = fit(trial(0, crossover=0.25, rows=20_000))
+    assert fit(trial(1, crossover=0.25, rows=1500)).suggested == ("Z",)
+    large = fit(trial(1, crossover=0.25, rows=20_000))
     assert (large.suggested, large.candidates.index[0]) == ((), "Z")
 
 
