@@ -1,7 +1,13 @@
-"""Coverage and test sizes with named instruments. Run this file to print the figures in the docs."""
+"""Coverage and test sizes. Run this file to print the docs' tables: `coverage`, `controls` or `effects`."""
 
+import sys
+
+import numpy as np
 import pandas as pd
 from designs import Named, covers
+from hard_designs import CONFOUNDERS, EFFECTS, confounded, varying
+
+import civlearn
 
 DESIGNS = {
     "three instruments": Named(instruments=3),
@@ -34,6 +40,11 @@ def rates(design, seeds):
             "drivers": ((drivers.low <= 0) & (drivers.high >= 0)).mean(),
             "variation": tests["variation"].p_value > 0.05,
         }
+        if checked := result.parts.holdout.get():
+            held = checked[0].frame()
+            fifths, gain = held[held.index.str.endswith("fifth")], held[held.index.str.contains("half")]
+            run["fifths"] = ((fifths.low <= 1) & (fifths.high >= 1)).mean()
+            run["gain"] = ((gain.low <= 0) & (gain.high >= 0)).mean()
         if design.instruments > 1:
             run["overidentification"] = tests["overidentification"].p_value > 0.05
         if not design.hidden:
@@ -43,6 +54,60 @@ def rates(design, seeds):
     return pd.DataFrame(runs).mean()
 
 
+def _fit(data, **options):
+    return civlearn.estimate(
+        data, "W", "Y", covariates=[c for c in data if c not in ("Z", "W", "Y")], **options
+    )
+
+
+def confounded_rate(kind, rows, seeds, named=True):
+    """The share of intervals that cover, where a rule or cycle confounds the instrument or the treatment."""
+    options = {"instruments": "Z"} if named else {"assume": "unconfounded"}
+    return np.mean(
+        [covers(_fit(confounded(seed, kind, rows, named), **options).interval, 1) for seed in seeds]
+    )
+
+
+def varying_rates(kind, rows, seeds):
+    """The share of rows whose interval holds their effect, the intervals' width, and the effects' error."""
+    runs = []
+    for seed in seeds:
+        data, effect = varying(seed, kind, rows)
+        result, some, effect = _fit(data, instruments="Z"), data[:3000], effect[:3000]
+        low, high = result.effect_interval(some)
+        error = np.sqrt(np.mean((result.effect(some) - effect) ** 2))
+        runs.append(
+            {
+                "covered": np.mean((low <= effect) & (effect <= high)),
+                "width": np.mean(high - low),
+                "error": error,
+            }
+        )
+    return pd.DataFrame(runs).mean()
+
+
+def _seeds(count):
+    return range(1000, 1000 + count)
+
+
+TABLES = {
+    "coverage": lambda: {
+        name: rates(design, _seeds(100)) for name, design in (DESIGNS | FEW_CLUSTERS).items()
+    },
+    "controls": lambda: {
+        kind: {
+            "instrument, 2,000": confounded_rate(kind, 2000, _seeds(60)),
+            "instrument, 20,000": confounded_rate(kind, 20_000, _seeds(10)),
+            "treatment, 2,000": confounded_rate(kind, 2000, _seeds(40), named=False),
+        }
+        for kind in CONFOUNDERS
+    },
+    "effects": lambda: {
+        kind: pd.concat({n: varying_rates(kind, n, _seeds(runs)) for n, runs in ((5000, 30), (50_000, 8))})
+        for kind in EFFECTS
+    },
+}
+
 if __name__ == "__main__":
-    measured = {name: rates(design, range(500, 900)) for name, design in (DESIGNS | FEW_CLUSTERS).items()}
-    print(pd.DataFrame(measured).T.round(2).to_string())
+    for name in sys.argv[1:] or TABLES:
+        print(pd.DataFrame(TABLES[name]()).T.round(2).to_string())

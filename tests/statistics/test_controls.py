@@ -1,0 +1,87 @@
+"""The built-in controls follow rules, cycles and strata, and leave alone what they should."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import Named, draw_flag, table
+from hard_designs import CONFOUNDERS, confounded
+
+import civlearn
+from civlearn.nuisance import controls
+
+
+def fit(data, **options):
+    covariates = [name for name in data if name not in ("Z", "W", "Y", "k", "g")]
+    return civlearn.estimate(data, "W", "Y", covariates=covariates, **options)
+
+
+def errors(tables, **options):
+    """In standard errors."""
+    return np.array(
+        [(result.estimate - 1) / result.std_error for result in (fit(t, **options) for t in tables)]
+    )
+
+
+@pytest.mark.parametrize("kind", CONFOUNDERS)
+def test_a_confounder_that_follows_a_pattern_is_removed(kind):
+    named = [confounded(seed, kind, 2000) for seed in range(3)]
+    plain = [confounded(seed, kind, 2000, named=False) for seed in range(3, 5)]
+    assert np.abs(np.r_[errors(named, instruments="Z"), errors(plain, assume="unconfounded")]).mean() < 1.7
+    assert errors(named, instruments="Z", method="linear").mean() > 3
+
+
+def test_rules_are_found_with_clusters_weights_and_fixed_effects():
+    rng = np.random.default_rng(0)
+    g = rng.integers(60, size=4000)
+    data = confounded(0, "eligibility", 4000).assign(g=g, k=rng.uniform(0.2, 3, 4000))
+    data["Y"] += 3 * rng.normal(size=60)[g]
+    options = {"instruments": "Z", "cluster": "g", "weights": "k", "absorb": "g"}
+    assert abs(errors([data], **options)) < 2.5 < errors([data], **options, method="linear") / 2
+
+
+@pytest.mark.parametrize("kind", ["eligibility", "season"])
+def test_patterns_depend_on_no_units_or_order_and_are_saved(kind, tmp_path):
+    data = confounded(1, kind, 2000)
+    changed = data.assign(**{c: 7 * data[c] + 100 for c in data if c not in ("W", "Y")}).iloc[:, ::-1]
+    result = fit(data, instruments="Z")
+    assert fit(changed, instruments="Z").estimate == pytest.approx(result.estimate, abs=result.std_error / 20)
+    result.save(tmp_path / "model.civ")
+    assert civlearn.load(tmp_path / "model.civ").transform(data).equals(result.transform(data))
+
+
+def test_a_policy_that_varies_only_by_year_is_not_absorbed_by_the_year():
+    rng = np.random.default_rng(0)
+    year, (u, noise) = rng.integers(40, size=4000), rng.normal(size=(2, 4000))
+    z = rng.normal(size=40)[year]
+    result = fit(
+        pd.DataFrame({"year": year, "Z": z, "W": z + u, "Y": z + 2 * u + year / 10 + noise}), instruments="Z"
+    )
+    assert result.estimate == pytest.approx(1, abs=0.1) and result.verdict == "identified"
+
+
+def test_a_rare_event_is_not_mistaken_for_a_pattern():
+    rng = np.random.default_rng(0)
+    x, u = rng.normal(size=(3000, 3)), rng.normal(size=3000)
+    z = draw_flag(rng, np.full(3000, -3.0))
+    result = fit(table(x, 2 * z + u, 2 * z + 2 * u + rng.normal(size=3000), Z=z), instruments="Z")
+    assert result.parts.fitted_rows.stage.scores.absorbed < 20
+
+
+def test_trees_are_grown_only_for_what_the_terms_miss(monkeypatch):
+    grown, boosted = [], controls.boosted
+    monkeypatch.setattr(controls, "boosted", lambda *given: grown.append(1) or boosted(*given))
+    fit(confounded(0, "corner", 3000), instruments="Z")
+    assert not grown
+    rng = np.random.default_rng(0)
+    x, (u, push) = rng.normal(size=(3000, 2)), rng.normal(size=(2, 3000))
+    rings = 2 * np.sin(5 * np.hypot(*x.T))
+    fit(table(x, rings + push + u, 2 * rings + push + 2 * u, Z=rings + push), instruments="Z")
+    assert grown
+
+
+def test_the_adjusted_estimate_holds_the_other_treatment_fixed():
+    data = Named(instruments=2).draw(0)
+    data["V"] = data.W + data.Z2 + np.random.default_rng(1).normal(size=len(data))
+    data["Y"] += 2 * data.V
+    adjusted = civlearn.estimate(data, ["W", "V"], "Y", instruments=["Z1", "Z2"])["W"].adjusted
+    assert adjusted.estimate == pytest.approx(1, abs=3 * adjusted.std_error) and adjusted.std_error < 0.1
