@@ -57,6 +57,7 @@ def test_a_bad_option_is_named(table, options, message):
         (lambda t: t.assign(gap=t["y"] - t["age"]), "'age'.* restate the outcome"),
         (lambda t: t.assign(y=3 * t["w"] + t["age"]), "exact function"),
         (lambda t: t.assign(y=np.nan), "Too few rows: 0 .* Dropped 400 rows missing 'y'"),
+        (lambda t: t.assign(age=t["age"].mask(ROW > 9)), "Too few rows: 10 .*'age'.*--exclude"),
         (lambda t: t[:29], "Too few rows: 29"),
         (lambda t: t[:0], "Too few rows: 0"),
         (lambda t: pd.concat([t, t["age"]], axis=1), "More than one column is named 'age'"),

@@ -13,6 +13,9 @@ from civlearn.io.values import Values
 from civlearn.options import Options
 
 ALONE = "alone in a fixed effect"
+_WAY_ON = (
+    "Where a blank means none, write that in. A covariate that is no confounder can be left out (--exclude)."
+)
 
 
 def missing(column: str) -> str:
@@ -63,7 +66,9 @@ def account_for(lost: Mapping[str, int], left: int, roles: Roles) -> list[str]:
     lost = dict(sorted(lost.items(), key=lambda item: (-item[1], item[0])))
     notes = [f"Dropped {phrases.counted(count, 'row')} {fault}." for fault, count in lost.items()]
     if left < MIN_ROWS:
-        raise InputError(" ".join([f"Too few rows: {left} can be used, and {MIN_ROWS} are needed.", *notes]))
+        way_on = [_WAY_ON] * (sum(lost.get(missing(name), 0) for name in roles.covariates) + left >= MIN_ROWS)
+        too_few = f"Too few rows: {left} can be used, and {MIN_ROWS} are needed."
+        raise InputError(" ".join([too_few, *notes, *way_on]))
     gaps = {fault: count for fault, count in lost.items() if fault.startswith("missing")}
     # Rows of no weight are outside the study, and lone rows say nothing about the effect.
     total = left + lost.get(ALONE, 0) + sum(gaps.values())
@@ -78,8 +83,7 @@ def account_for(lost: Mapping[str, int], left: int, roles: Roles) -> list[str]:
         causes = ", ".join(f"{gaps[fault]:,} {fault}" for fault in worst) + ", ..." * (len(gaps) > 5)
         raise InputError(
             f"Most rows would be lost to missing values: {sum(gaps.values()):,} of {total:,} ({causes}). "
-            "Where a blank means none, write that in. A covariate that is no confounder can be left out "
-            "(--exclude). If the complete rows are the study, pass a table of just those."
+            f"{_WAY_ON} If the complete rows are the study, pass a table of just those."
         )
     return notes
 
