@@ -173,11 +173,8 @@ def screen(
     def odds(candidate: Candidate) -> float:
         if len(candidate.whole) > 2:
             return SETTINGS.readings_odds
-        return (
-            SETTINGS.predictable_odds
-            if not _among(distinct, candidate) and moments.predictable(candidate)
-            else 1.0
-        )
+        predictable = not _among(distinct, candidate) and moments.predictable(candidate)
+        return SETTINGS.predictable_odds if predictable else 1.0
 
     eligible = _merged(moments, eligible, moments.related, distinct=distinct)
     # One nonlinear function of many columns often drives both W and Y, so all terms left alone are related.

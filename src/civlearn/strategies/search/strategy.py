@@ -27,7 +27,7 @@ from civlearn.strategies.search.verdict import Finding
 
 def instrument(analysis: Analysis) -> Answer | None:
     """The best-supported instrument's answer. It is the default's, wherever that leaves adjustment."""
-    if analysis.named or analysis.options.candidates or not analysis.design.covariates.features:
+    if not _searches(analysis) or analysis.options.assume == "randomised":
         return None
     return through_factors(analysis, _committed)
 
@@ -58,9 +58,12 @@ def _committed(analysis: Analysis) -> Answer:
     return _answer(analysis, commit(analysis), "instrument", leads=moved or _presumes(analysis))
 
 
+def _searches(analysis: Analysis) -> bool:
+    return bool(analysis.design.covariates.features) and not (analysis.named or analysis.options.candidates)
+
+
 def _presumes(analysis: Analysis) -> bool:
-    searching = not (analysis.named or analysis.options.candidates)
-    return analysis.options.assume == "instrument" and searching and bool(analysis.design.covariates.features)
+    return analysis.options.assume == "instrument" and _searches(analysis)
 
 
 def _among_candidates(analysis: Analysis) -> bool:

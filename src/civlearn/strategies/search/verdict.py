@@ -58,7 +58,7 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
     if not measured.comparable:
         return Finding("few_units", finding.posterior, {})
     if finding.best is not None and finding.best.chance > _needed(finding.best, measured):
-        if not finding.accounts[0].curvature:
+        if not finding.accounts[0].curvature or finding.accounts[0].separate > 2:
             return finding
         # The curvature has shown a hidden confounder, which makes a valid column no longer a long shot.
         sharper = _presuming(measured, np.zeros(len(measured.moments.layout.columns)))
@@ -82,11 +82,13 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
 def with_premise(measured: Measured, log_odds: Floats, suggested: Sequence[int]) -> Finding:
     """A confounder is hidden, and some column or the curvature is valid. The columns' odds are the audit's.
 
-    Trustworthy curvature picks among the columns better than their signs do, unless those suggest one.
+    Unless a column is suggested, curvature picks among them better than their signs do. Doubtful curvature
+    must earn that against the signs.
     """
-    if measured.curvature is not None and measured.doubt < 0.5 and not suggested:
-        finding = _presuming(measured, np.zeros(len(log_odds)))
-        if finding.best is not None:
+    if measured.curvature is not None and not suggested:
+        trusted = measured.doubt < 0.5
+        finding = _presuming(measured, np.zeros(len(log_odds)) if trusted else log_odds)
+        if finding.best is not None and (trusted or finding.accounts[0].curvature):
             return replace(finding, cause="presumed", presumed=True)
     if suggested:  # beside a column with the marks of an instrument, no ordinary one is plausible
         log_odds = np.where(np.isin(np.arange(len(log_odds)), suggested), log_odds, -np.inf)
