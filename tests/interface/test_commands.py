@@ -176,13 +176,12 @@ def test_paths_without_training_never_import_jax():
     assert "jax" not in loaded
 
 
-def test_the_demo_shows_the_truth_and_a_real_study(run, monkeypatch):
-    estimate = civlearn.estimate
-    monkeypatch.setattr(civlearn, "estimate", lambda *a, **k: estimate(*a, **k, method="search"))
+def test_the_demo_finds_the_offer_and_the_simulated_effect(run):
     status, out, err = run("demo")
     assert (status, err, out.count("Verdict")) == (0, "", 3)
+    assert "e401k looks like an instrument" in out
     assert "The true effect is 2." in out
-    assert "3,010 rows" in out
+    assert out.count("Verdict       identified") == 2
 
 
 @needs_real_files

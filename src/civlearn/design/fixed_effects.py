@@ -72,7 +72,7 @@ class FixedEffects:
             sparse.coo_array((np.ones(len(rows)), (places, rows)), (count, len(rows)))
             for places in self._system.places
         )
-        return np.asarray(sum(part.tocsr() @ weighted for part in parts).toarray())
+        return np.asarray(reduce(add, (part.tocsr() @ weighted for part in parts)).toarray())
 
     def solve(self, totals: Floats, squares: Floats) -> Floats:
         """Every level's effect on each column, given the columns' totals and sums of squares.

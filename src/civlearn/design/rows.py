@@ -28,14 +28,15 @@ class Rows:
     fixed_effects: FixedEffects | None = None
 
     @cached_property
-    def _starts(self) -> Ints:
+    def starts(self) -> Ints:
+        """Each cluster's first row."""
         assert self.cluster is not None
         return np.flatnonzero(np.diff(self.cluster, prepend=-1))
 
     @property
     def units(self) -> int:
         """The number of independent draws: clusters if there are any, else rows."""
-        return self.count if self.cluster is None else len(self._starts)
+        return self.count if self.cluster is None else len(self.starts)
 
     @cached_property
     def absorbed(self) -> int:
@@ -47,7 +48,7 @@ class Rows:
         """Consecutive slices that never split a cluster."""
         cuts = np.arange(0, max(self.count, 1), BLOCK_ROWS)
         if self.cluster is not None:
-            cuts = np.unique(self._starts[np.searchsorted(self._starts, cuts, side="right") - 1])
+            cuts = np.unique(self.starts[np.searchsorted(self.starts, cuts, side="right") - 1])
         return list(map(slice, cuts, [*cuts[1:], self.count]))
 
     def at(self, block: slice | Ints) -> "Rows":
@@ -166,7 +167,7 @@ class Rows:
         if self.cluster is None:
             return fold_of(np.arange(self.count), self.units, count, seed)
         return np.repeat(
-            fold_of(np.arange(self.units), self.units, count, seed), np.diff(self._starts, append=self.count)
+            fold_of(np.arange(self.units), self.units, count, seed), np.diff(self.starts, append=self.count)
         )
 
 

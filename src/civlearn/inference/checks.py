@@ -38,7 +38,8 @@ def strength(stage: SecondStage) -> Diagnostic:
     classical = min(
         form.slopes[1] @ form.gram @ form.slopes[1] / max(form.noise[1, 1], 1e-300) / stage.count, 1e12
     )
-    note = f"First-stage F under the fit's own covariance ({phrases.f_statistic(classical)} if noise is equal and independent)."
+    plain = phrases.f_statistic(classical)
+    note = f"First-stage F under the fit's own covariance ({plain} if noise is equal and independent)."
     if value < WEAK_BELOW:
         note += f" Below {WEAK_BELOW:g}, the estimate can be far off; rely on the interval."
     return Diagnostic(note, value)

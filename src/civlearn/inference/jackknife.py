@@ -36,7 +36,8 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
         return _for_few_rows(usual, scores) if count == 1 else usual
     if design.units * (count + 2) ** 2 > _MOST_CELLS:
         return usual
-    refit = design.units <= _MOST_REFITS and design.units * (scores.absorbed + count + 2) ** 2 <= _MOST_CELLS
+    width = count + 2 + (design.width(scores.regressors) if scores.regressors else 0)
+    refit = design.units <= _MOST_REFITS and design.units * width**2 <= _MOST_CELLS
     controls = scores.regressors if refit else None
 
     def cluster_grams(block: Sample) -> Floats:
@@ -46,7 +47,7 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
         values = block.rows.weigh(values, power=0.5)
         if not refit:
             return np.stack([block.rows.unit_sums(values * column[:, None]) for column in values.T], axis=1)
-        cuts = [*np.flatnonzero(np.diff(block.rows.cluster, prepend=-1)), block.count]
+        cuts = [*block.rows.starts, block.count]
         return np.array([(own := values[start:stop]).T @ own for start, stop in pairwise(cuts)])
 
     totals = design.cluster_totals(cluster_grams)
