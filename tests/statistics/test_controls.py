@@ -40,13 +40,11 @@ def test_rules_are_found_with_clusters_weights_and_fixed_effects():
 
 
 @pytest.mark.parametrize("kind", ["eligibility", "season"])
-def test_patterns_depend_on_no_units_or_order_and_are_saved(kind, tmp_path):
+def test_patterns_depend_on_no_units_or_order(kind):
     data = confounded(1, kind, 2000)
     changed = data.assign(**{c: 7 * data[c] + 100 for c in data if c not in ("W", "Y")}).iloc[:, ::-1]
     result = fit(data, instruments="Z")
     assert fit(changed, instruments="Z").estimate == pytest.approx(result.estimate, abs=result.std_error / 20)
-    result.save(tmp_path / "model.civ")
-    assert civlearn.load(tmp_path / "model.civ").transform(data).equals(result.transform(data))
 
 
 def test_a_policy_that_varies_only_by_year_is_not_absorbed_by_the_year():

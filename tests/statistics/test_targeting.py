@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import draw_flag, table
+from hard_designs import varying
 from rates import varying_rates
 
 import civlearn
@@ -40,6 +41,14 @@ def fitted():
 def test_intervals_hold_an_effect_that_is_a_step_or_a_subgroup(kind):
     measured = varying_rates(kind, 5000, range(6))
     assert measured.covered >= 0.85 and measured.width < 1 and measured.error < 0.25
+
+
+def test_a_subgroup_is_saved_with_the_model(tmp_path):
+    data, _ = varying(0, "corner", 5000)
+    result = civlearn.estimate(data, "W", "Y", instruments="Z")
+    result.save(tmp_path / "model.civ")
+    assert result.parts.conditional.get().variation.basis.rules
+    assert np.array_equal(civlearn.load(tmp_path / "model.civ").effect(data), result.effect(data))
 
 
 def test_another_level_gives_the_intervals_of_a_fit_at_that_level(fitted):

@@ -16,7 +16,8 @@ from civlearn.nuisance.controls import Controls
 from civlearn.nuisance.patterns import Pattern, pattern_columns
 from civlearn.nuisance.selection import RULE_PRICE
 
-_NEIGHBOURING_CURVES = 4
+_LENIENCE = 0.6
+_NEIGHBOURING_CURVES, _SMOOTH_CURVES = 4, 7  # for a feature in any term, and for one that has a curve
 _MOST_EXTRAPOLATION = 1.5  # the factor by which reaching everyone may raise the standard error
 
 
@@ -80,7 +81,9 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
         slopes[chosen] = moments.solve(chosen)[0]
         search.add_index(slopes[1:])
         left = stage.instrument(head) * (stage.scores.y(head) - stage.scores.w(head) * (linear @ slopes))
-        terms, rules = controls.finder.select_with_patterns(linear, left, search, 0.0, only_rules=True)
+        # Where the effect clearly varies, a doubtful term is likely real. It is shrunk, but widens intervals.
+        lenience = _LENIENCE if slopes[1:].any() else 0.0
+        terms, rules = controls.finder.select_with_patterns(linear, left, search, lenience, only_rules=True)
         if terms or rules:
             terms += _neighbours(basis.shapes, terms, rules)
             basis = replace(basis, terms=tuple(terms), rules=tuple(rules))
@@ -133,7 +136,8 @@ def average_over_rows(stage: SecondStage, variation: Variation, controls: Contro
         return moved.T @ side_by_side(moving, scores.z(block))
 
     # The instruments are made blind to the variation, so that errors in its slopes do not matter.
-    blind = np.linalg.lstsq(*np.hsplit(design.total(crossed), [len(chosen)]), rcond=None)[0]
+    totals = design.total(crossed)
+    blind = np.linalg.lstsq(totals[:, : len(chosen)], totals[:, len(chosen) :], rcond=None)[0]
 
     def columns(block: Sample) -> Floats:
         values, own = scores.columns(block), centred(block)
@@ -152,7 +156,9 @@ def average_over_rows(stage: SecondStage, variation: Variation, controls: Contro
 def _neighbours(shapes: Shapes, terms: Sequence[Term], rules: Sequence[Pattern]) -> list[Term]:
     """The smooth curves of each feature that has a term. They are shrunk, but intervals allow for them."""
     features = {feature for term in terms for feature, _ in term}.union(*(rule.features for rule in rules))
-    curves = [(j, shape + 1) for j in sorted(features) for shape in range(_NEIGHBOURING_CURVES)]
+    curved = {term[0][0] for term in terms if len(term) == 1}
+    counts = {j: _SMOOTH_CURVES if j in curved else _NEIGHBOURING_CURVES for j in sorted(features)}
+    curves = [(j, shape + 1) for j, count in counts.items() for shape in range(count)]
     return [
         ((j, shape),)
         for j, shape in curves

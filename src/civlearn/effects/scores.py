@@ -106,7 +106,7 @@ def _two_valued(controls: Controls, plain: Scores, z: RowFunction) -> Scores:
     units_by_arm = [np.count_nonzero(head.rows.unit_sums(arm)) for arm in (z(head), 1 - z(head))]
     can_weight = controls.can_cross_fit and design.treatment.binary and min(units_by_arm) >= _LEAST_ARM
     if controls.target == "treated":
-        return _for_treated(controls, z, scores, can_weight)
+        return _for_treated(controls, z, scores, bool(can_weight))
     if can_weight and _overlap_is_good(fitted(head)[:, 0]):
         return _doubly_robust(controls, z, scores)
     return scores
