@@ -92,18 +92,11 @@ class Audit:
         return (Section.of("suggested", "Suggested instruments", text, table, brief),)
 
 
-def audit(
-    design: Design, options: Options, controls: Callable[[Flags | None], Controls] | None = None
-) -> Audit:
+def audit(design: Design, options: Options, controls: Callable[[Flags | None], Controls]) -> Audit:
     """Nothing is suggested once the analyst has said what identifies the effect, beyond any candidates.
 
     `controls` gives the fit's controls, less some features.
     """
-    controls = controls or (
-        lambda excluded: Controls(
-            design, options.seed, options.method.linear_controls, options.learner, excluded
-        )
-    )
     implied, columns = Implied(design), design.all_columns.columns
     eligible = options.candidates or columns
     if design.instruments.features or options.assume == "randomised":
