@@ -104,3 +104,15 @@ def test_printing_imports_nothing_heavy_and_plotting_no_pyplot():
         "import civlearn.plots, civlearn.report.cards; assert 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_an_adjusted_headline_has_its_own_interval_beside_it(not_identified):
+    adjusted = wording.interval(not_identified.adjusted.interval)
+    assert f"95% interval unbounded, or {adjusted} if nothing is hidden" in flat(not_identified)
+
+
+def test_a_trial_is_summarised_as_one():
+    rng = np.random.default_rng(0)
+    trial = {"w": rng.integers(2, size=400), "y": rng.integers(2, size=400)}
+    text = flat(civlearn.estimate(trial, "w", "y", assume="randomised"))
+    assert "> random assignment" in text and "risk ratio" in text and "E-value" not in text

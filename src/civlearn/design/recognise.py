@@ -120,6 +120,8 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
     values = glimpse.values(name)
     if values.is_date:
         return "a date"
+    if _is_unit_of_assignment(glimpse, name, drivers):
+        return "an identifier"
     if values.is_category:
         return "text" if len(values.levels) > max(_FEW_VALUES, glimpse.count / 4) else None
     numbers = values.numbers[~np.isnan(values.numbers)]
@@ -144,6 +146,28 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
         if next(unordered) and any(unordered):
             return "codes"
     return None
+
+
+def _is_unit_of_assignment(glimpse: Glimpse, name: str, drivers: Sequence[str]) -> bool:
+    """Whether the column's values are many groups, each with its own value of a treatment or an instrument.
+
+    Numbers count only if that value jumps about from one to the next, as under a rule it would not.
+    """
+    values = glimpse.values(name)
+    if values.ordered or not _whole(values.numbers) or _TREND_NAME.fullmatch(name.strip()):
+        return False
+    for driver in drivers:
+        known = ~np.isnan(values.numbers + glimpse.values(driver).numbers)
+        assigned = glimpse.values(driver).numbers[known]
+        _, first, group = np.unique(values.numbers[known], return_index=True, return_inverse=True)
+        if len(first) <= _FEW_VALUES or not _repeats(group) or (assigned[first][group] != assigned).any():
+            continue
+        _, rank, sizes = np.unique(assigned[first], return_inverse=True, return_counts=True)
+        if len(first) - sizes.max() < _FEWEST_CLUSTERS:
+            continue
+        if values.is_category or np.mean(np.diff(rank) ** 2) > rank.var():  # von Neumann's ratio, as below
+            return True
+    return False
 
 
 def _kind_of_distinct(glimpse: Glimpse, title: str, distinct: Floats) -> str | None:

@@ -3,18 +3,21 @@
 Strength alone shows nothing, since a baseline measure predicts the outcome well and belongs in the study.
 Three patterns do, because a cause of the outcome leaves it room to vary and does not act through it:
 
-1. The column settles the outcome. On one side of it the outcome takes one value without exception, though
-   it varies freely on the other: all who died within 30 days died.
+1. The column settles the outcome. On one side of it the outcome is at one end of its range without exception,
+   though it varies freely on the other: all who died within 30 days died.
 2. The column is the outcome plus noise. It follows the treatment, but no longer once the outcome is known.
 3. One of the two is a cut or a monotone curve of the other, but for a few rows: survival time beside death,
    a score beside its pass flag.
+
+Follow-up time and its event flag are one outcome even when censoring hides that, so their names count too.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Flags, Floats
 from civlearn.design.glimpse import Glimpse
 from civlearn.errors import InputError
 
@@ -23,6 +26,15 @@ _TYPING_ERRORS = 0.002  # the share of the expected exceptions that may turn up 
 _ECHO_SHARE = 0.8  # of the outcome's variance, beyond what the treatment and the other columns explain
 _MOST_COLUMNS = 100  # to hold fixed in the second test
 _OFF_THE_CURVE = 0.05  # of the disorder between unrelated columns; 2% of a flag's rows mistyped gives 0.04
+_MOST_CUTS = 5  # more dummies that exclude each other are a panel's units, which may lie far apart
+_ENDPOINT = "fu|follow.?up|surv(ival)?|os|pfs|rfs|dfs|death|event"
+_FOLLOW_UP = re.compile(
+    rf"(({_ENDPOINT}|[dr]).?)?time|({_ENDPOINT}).?(days|weeks|months|years)|(time|days).?to.?({_ENDPOINT})",
+    re.IGNORECASE,
+)
+_EVENT = re.compile(
+    rf"(({_ENDPOINT}|vital).?)?(stat(us)?|event|death)|died|dead|relapse|cens(or(ed)?)?|delta", re.IGNORECASE
+)
 
 
 def refuse_second_outcomes(
@@ -30,7 +42,7 @@ def refuse_second_outcomes(
 ) -> None:
     """Stop if one of `suspects` looks like a second outcome. `drivers` are the treatments and instruments."""
     y = glimpse.values(outcome).on_scale().numbers
-    known = ~np.isnan(y)
+    known = ~np.isnan(y + sum(glimpse.values(name).numbers for name in drivers))
     y = y[known]
     if len(y) < 2 * _EXPECTED_EXCEPTIONS or np.ptp(y) == 0:
         return
@@ -39,7 +51,14 @@ def refuse_second_outcomes(
     if np.unique(y, return_counts=True)[1].max() >= _EXPECTED_EXCEPTIONS:
         found = [name for name, column in columns.items() if _settles(column.numbers[known], y)]
     ranks = _ranks(y)
-    found += [name for name, column in columns.items() if _on_one_curve(column.numbers[known], ranks)]
+    if cuts := [name for name, column in columns.items() if _on_one_curve(column.numbers[known], ranks)]:
+        units = _one_of_many({name: column.numbers[known] for name, column in columns.items()}, cuts)
+        found += [name for name in cuts if name not in units]
+    found += [
+        name
+        for name in suspects
+        if _times_the_event(glimpse, name, outcome) or _times_the_event(glimpse, outcome, name)
+    ]
     numeric = {
         name: _standard(column.numbers[known])
         for name, column in columns.items()
@@ -77,11 +96,35 @@ def _one_value(inside: Floats, outside: Floats, could_persist: bool) -> bool:
     if min(len(inside), len(outside)) < _EXPECTED_EXCEPTIONS:
         return False
     value = np.median(inside)
+    if outside.min() < value < outside.max():  # as when both columns are figures for a whole region
+        return False
     rate = np.mean(outside != value)
     if could_persist:  # A baseline that nearly always persists has few exceptions on either side.
         rate = min(rate, np.mean(outside != np.median(outside)))
     expected = rate * len(inside) * len(outside) / (len(inside) + len(outside))
     return bool(expected >= _EXPECTED_EXCEPTIONS and np.sum(inside != value) <= _TYPING_ERRORS * expected)
+
+
+def _times_the_event(glimpse: Glimpse, time: str, event: str) -> bool:
+    if not (_FOLLOW_UP.fullmatch(time.strip()) and _EVENT.fullmatch(event.strip())):
+        return False
+    times, events = (np.unique(glimpse.values(name).numbers) for name in (time, event))
+    return len(times) > _EXPECTED_EXCEPTIONS and len(events) <= _MOST_CUTS
+
+
+def _one_of_many(columns: dict[str, Floats], names: Sequence[str]) -> list[str]:
+    """Those of `names` that are one level of a category which was spread over dummies."""
+    dummies: dict[str, Flags] = {}
+    for name, column in columns.items():
+        distinct, counts = np.unique(column, return_counts=True)
+        if len(distinct) == 2:
+            dummies[name] = column == distinct[counts.argmin()]
+
+    def is_level(own: Flags) -> bool:
+        apart = [other for other in dummies.values() if not (other & own).any()]
+        return len(apart) >= _MOST_CUTS and np.any(apart, axis=0).mean() > 0.5
+
+    return [name for name in names if name in dummies and is_level(dummies[name])]
 
 
 def _on_one_curve(column: Floats, y_ranks: Floats) -> bool:

@@ -7,7 +7,7 @@ from civlearn.io.names import fold
 # Whole words, so that "novel" and "university" say nothing.
 _NEGATION = re.compile(
     r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctrl|placebo|sham|"
-    r"comparison|usual|standard|baseline|absent|negative)(?![a-z])"
+    r"comparison|usual|standard|baseline|absent|negative|obs|observation|wait.?list|vehicle|saline|holdout)(?![a-z])"
 )
 _NEGATING_PREFIXES = ("un", "in", "dis")
 _OPPOSITES = {"low": "high", "pre": "post", "before": "after"}

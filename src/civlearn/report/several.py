@@ -159,7 +159,7 @@ def _stages(fits: list[Findings]) -> list[_Line]:
 
 def _coefficients(fits: list[Findings]) -> list[_Line]:
     by_term = [*map(_own_coefficients, fits)]
-    if not any(by_term):
+    if not any(by_term) and not any(fit.call.method == "linear" for fit in fits):
         raise InputError("None of these results has coefficients. A fit with method='linear' has them.")
     terms = dict.fromkeys(term for one in by_term for term in one)
     return [

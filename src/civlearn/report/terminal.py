@@ -27,9 +27,12 @@ def _answer(result: Findings) -> dict[str, list[str]]:
     if result.verdict == "not_identified":  # the number then rests on its own row's assumption
         assumption = next((r.assumption for r in result.answer_rows if r.key == result.strategy), assumption)
     precision = wording.precision(result)
+    interval = f"{result.confidence_set}{f' ({precision})' if precision else ''}"
+    if result.is_adjusted and result.verdict == "not_identified":
+        interval += f", or {wording.interval(result.adjusted.interval)} if nothing is hidden"
     return {
         "Effect": [effect],
-        wording.interval_name(result): [f"{result.confidence_set}{f' ({precision})' if precision else ''}"],
+        wording.interval_name(result): [interval],
         "Verdict": [f"{wording.verdict(result)}. {result.reason}"],
         "Assumption": [assumption],
         "Whose effect": [result.estimand],

@@ -4,7 +4,7 @@ import math
 import shlex
 
 from civlearn.inference.confidence import Estimate
-from civlearn.phrases import counted, f_statistic, interval, number, percent
+from civlearn.phrases import counted, f_statistic, interval, names, number, percent
 from civlearn.result import AnswerRow, Findings
 
 _LISTED_COLUMNS = 80
@@ -27,6 +27,8 @@ def verdict(result: Findings) -> str:
 
 
 def assumption_name(row: AnswerRow) -> str:
+    if row.key == "unconfounded" and " at random" in row.assumption:
+        return "random assignment"
     return _ASSUMPTIONS.get(row.key, row.key.replace("_", " "))
 
 
@@ -66,7 +68,8 @@ def title(result: Findings) -> str:
 
 def rows_used(result: Findings) -> str:
     clusters = "" if result.clusters is None else f" in {result.clusters:,} clusters"
-    return f"{result.rows:,} rows{clusters}, {counted(len(result.covariates), 'covariate')}"
+    covariates = counted(len(result.covariates), "covariate") if result.covariates else "no covariates"
+    return f"{result.rows:,} rows{clusters}, {covariates}"
 
 
 def columns_used(result: Findings) -> dict[str, str]:
@@ -100,6 +103,8 @@ def instrument(result: Findings) -> str:
         return ""
     figures = [counted(result.instrument_count, "instrument")] if result.instrument_count else []
     figures += [f"first-stage F {strength(result)}"] if strength(result) else []
+    if result.verdict == "not_identified" and not result.instruments and result.suggested:
+        return f"none shown to be valid; suggested: {names(result.suggested)}"
     return "; ".join(filter(None, [result.instrument_source, ", ".join(figures)]))
 
 

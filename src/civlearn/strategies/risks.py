@@ -116,7 +116,10 @@ def _section(analysis: Analysis, headline: Answer) -> Section:
         brief += f": risk ratio {phrases.number(ratio[0])} ({phrases.interval(ratio[1:])})"
     text = f"{whose}, the chance that {event} with and without treatment."
     if not math.isnan(strength):
-        brief += f". The E-value {'' if compared == 'risk ratio' else f'of the {compared} '}is {strength:.2f}"
+        if compared == "risk ratio" and analysis.options.assume != "randomised":
+            brief += f". The E-value is {strength:.2f}"
+        elif compared == "risk ratio by assignment":
+            brief += f". The E-value of the {compared} is {strength:.2f}"
         text += (
             f" To explain away the {compared}, a hidden cause must be tied to both the {source} and the "
             "outcome by a risk ratio of at least the E-value."
@@ -130,7 +133,9 @@ def _section(analysis: Analysis, headline: Answer) -> Section:
     ):
         text += " Rows are weighted otherwise than in the answer above, so the difference is not the same."
     table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "low", "high"])
-    return Section.of("risks", "Risks", text, table, "" if headline.verdict == "weak" else f"{brief}.")
+    # The summary has them only if they rest on the same assumption as its answer.
+    shown = headline.verdict != "weak" and (instrumented or headline.is_adjusted)
+    return Section.of("risks", "Risks", text, table, f"{brief}." if shown else "")
 
 
 def _whose(fit: Fit, headline: Answer, instrumented: bool) -> str:

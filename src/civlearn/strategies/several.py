@@ -120,7 +120,8 @@ def linear_strategy(
             return None
         own = analysis.options.method.linear_controls
         found = fit(analysis, analysis.controls() if own else Controls(analysis.design, 0, linear=True))
-        evidence = "This is the fit itself." if own else "The textbook fit, with no curves in the covariates."
+        curves = ", with no curves in the covariates" * bool(analysis.design.covariates.features)
+        evidence = "This is the fit itself." if own else f"The textbook fit{curves}."
         return replace(found, key="linear", assumption=assumption, evidence=evidence)
 
     return Strategy(linear)
