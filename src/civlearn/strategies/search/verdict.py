@@ -59,7 +59,9 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
         return Finding("few_units", finding.posterior, {})
     if finding.best is not None and finding.best.chance > _needed(finding.best, measured):
         if not finding.accounts[0].curvature or finding.accounts[0].separate > 2:
-            return finding
+            # The answer is now the `instrument` row, whose premise gives less weight to there being none.
+            counts = (SETTINGS.premise_counts[0], *SETTINGS.valid_counts[1:])
+            return replace(finding, posterior=combine(evidence, measured, counts, SETTINGS.interval_prior, enough=2))
         # The curvature has shown a hidden confounder, which makes a valid column no longer a long shot.
         sharper = _presuming(measured, np.zeros(len(measured.moments.layout.columns)))
         doubted = sharper.cause == "agreement" and finding.posterior.chance < SETTINGS.sure and not granted
@@ -148,10 +150,10 @@ def _presuming(measured: Measured, log_odds: Floats) -> Finding:
 
 
 def _needed(best: Posterior, measured: Measured) -> float:
-    """The chance that an account needs. Where there is curvature to consult, tightness alone will not do."""
+    """The chance that an account needs. An agreement is only as tight as its third most precise member."""
     errors = sorted(measured.scale.implied_error(measured.screening.eligible[j]) for j in best.likely_valid)
     tight = len(errors) > 2 and errors[2] < SETTINGS.tight * measured.scale.spread
-    return SETTINGS.to_move_if_tight if tight and measured.curvature is None else SETTINGS.to_move
+    return SETTINGS.to_move_if_tight if tight else SETTINGS.to_move
 
 
 def _weighed(measured: Measured) -> Evidence:
