@@ -249,6 +249,30 @@ def test_the_premise_picks_among_candidates_that_disagree():
     assert result.verdict == "weak" and {*result.instruments} <= {"X1", "X2"} and covers(result.interval, 1)
 
 
+def test_with_no_covariate_the_answer_is_the_adjusted_one():
+    data = civlearn.simulate("unconfounded", 300, 0).data[["W", "Y"]]
+    result = search(data)
+    assert (result.verdict, result.estimate) == ("not_identified", result.adjusted.estimate)
+    with pytest.raises(civlearn.InputError, match="no covariate"):
+        search(data, assume="instrument")
+
+
+def test_a_column_that_is_balanced_by_design_gives_no_estimate():
+    w, x = np.arange(120) % 2, np.arange(120) // 40
+    data = table(x[:, None], w, w + x + np.random.default_rng(0).normal(size=120))
+    assert np.isnan(search(data).answers.loc["instrument", "estimate"])
+    assert search(data, assume="instrument").is_adjusted
+
+
+def test_a_presumed_column_that_is_a_product_of_others_still_serves():
+    rng = np.random.default_rng(0)
+    sexes, (u, first, second) = rng.integers(2, size=(5000, 2)), rng.normal(size=(3, 5000))
+    same = sexes[:, 0] == sexes[:, 1]
+    w = same + u + first
+    result = search(table(sexes, w, w + u + second, same=same), assume="instrument")
+    assert result.estimate == pytest.approx(1, abs=0.15)
+
+
 def test_a_loose_candidate_does_not_confirm_a_precise_one():
     rng = np.random.default_rng(0)
     z, (u, first, second) = rng.normal(size=(5000, 2)), rng.normal(size=(3, 5000))

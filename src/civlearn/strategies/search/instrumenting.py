@@ -1,6 +1,7 @@
 """The second stage, with columns that the search found as its instruments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from civlearn.effects.average import Fit, fit_scores
 from civlearn.effects.gate import column_gate
 from civlearn.effects.representation import encode_networks, train_networks
 from civlearn.effects.scores import residual_scores
+from civlearn.inference.checks import WEAK_BELOW
 from civlearn.inference.least_squares import residual, side_by_side, with_intercept
 from civlearn.inference.projection import project
 from civlearn.inference.scores import Scores
@@ -35,8 +37,17 @@ def fit_as_named(analysis: Analysis, excluded: Flags) -> Fit:
     compliers = (
         design.treatment.binary and excluded.sum() == 1 and not design.covariates.continuous[excluded][0]
     )
-    scores = residual_scores(controls, lambda block: block.x[:, excluded])
-    return fit_scores(scores, controls, reweight=not compliers, kind=_kind(analysis))
+
+    def fit(controls: Controls) -> Fit:
+        scores = residual_scores(controls, lambda block: block.x[:, excluded])
+        return fit_scores(scores, controls, reweight=not compliers, kind=_kind(analysis))
+
+    flexible = fit(controls)
+    if controls.linear or flexible.plain.strength >= WEAK_BELOW:
+        return flexible
+    # A column that is a product or a threshold of others is an instrument only given linear controls.
+    linear = fit(replace(controls, linear=True, learner=None))
+    return linear if linear.plain.strength >= max(WEAK_BELOW, 2 * flexible.plain.strength) else flexible
 
 
 def fit_found(

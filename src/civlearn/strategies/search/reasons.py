@@ -20,7 +20,7 @@ CURVATURE = "the curvature in the chance of treatment"
 # By how many separate candidates are valid beside any curvature.
 SUPPORT = (
     "The chance of treatment curves in a way that the rest of the outcome does not.",
-    "The same effect follows from {best}, and no other fits.",
+    "One effect follows from {best}, and no other fits.",
     "Separate causes of the treatment agree on this effect, too closely for chance: {best}.",
 )
 
@@ -83,7 +83,7 @@ VERDICTS = {
 
 def shapes(account: Account, names: Sequence[str]) -> tuple[str, ...]:
     """What an account rests on besides whole columns."""
-    nonlinear = " and ".join(sorted(names[j] for j in account.nonlinear))
+    nonlinear = phrases.names(sorted(names[j] for j in account.nonlinear))
     return (f"the treatment's nonlinear terms in {nonlinear}",) * bool(nonlinear) + (
         CURVATURE,
     ) * account.curvature
@@ -97,7 +97,7 @@ def judged(finding: Finding, names: Sequence[str]) -> tuple[str, str]:
 
     def sources(account: Account) -> str:
         parts = filter(None, (listed(account.columns), *shapes(account, names)))
-        return " and ".join(parts) or "no column in particular"
+        return ", with ".join(parts) or "no column in particular"
 
     best, second, *_ = [*map(sources, finding.accounts), "", ""]
     support = SUPPORT[min(finding.accounts[0].separate, 2) if finding.accounts else 0].format(best=best)

@@ -1,5 +1,6 @@
 """The strategies that search for an instrument: the `instrument` row, named candidates, and the default."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,8 +15,9 @@ from civlearn.effects.response import fit_structural, targeted
 from civlearn.errors import InputError
 from civlearn.neural.fitted import Encoders
 from civlearn.neural.settings import DEEPIV, GATED
+from civlearn.strategies import adjusted
 from civlearn.strategies.analysis import Analysis, Strategy
-from civlearn.strategies.answer import Answer, EvidenceCurve, Explanation, with_structural
+from civlearn.strategies.answer import Answer, EvidenceCurve, Explanation, unbounded, with_structural
 from civlearn.strategies.search import reasons
 from civlearn.strategies.search.estimation import diagnostics, estimated
 from civlearn.strategies.search.factors import through_factors
@@ -40,9 +42,23 @@ def candidates(analysis: Analysis) -> Answer | None:
 
 
 def default(analysis: Analysis) -> Answer:
-    if not analysis.design.covariates.features:
+    if analysis.design.covariates.features:
+        return through_factors(analysis, _shown)
+    if analysis.options.assume == "instrument":
         raise InputError("There is no covariate to learn an instrument from, and no instrument is named.")
-    return through_factors(analysis, _shown)
+    return _not_identified(analysis, "There is no covariate in which to look for an instrument.")
+
+
+def _not_identified(analysis: Analysis, reason: str) -> Answer:
+    return replace(
+        analysis.shared(adjusted.answer),
+        verdict="not_identified",
+        evidence=reason,
+        assumption=reasons.ASSUMPTION,
+        confidence_set=unbounded,
+        std_error=None,
+        p_value=None,
+    )
 
 
 def _shown(analysis: Analysis) -> Answer:
@@ -89,6 +105,12 @@ def _answer(analysis: Analysis, finding: Finding, key: str, *, leads: bool) -> A
         for low, high in [account.peak.interval(level)]
     )
     instruments = tuple(sorted(names[j] for j in finding.columns))
+    if finding.presumed and found.fit is not None and not found.confidence_set(SETTINGS.sure).is_bounded:
+        reason = f"No column stands out, and the likeliest, {instruments[0]}, barely moves the treatment."
+        if not leads:  # its ratio is noise, which a row that nobody asked for should not show
+            found = replace(found, estimate=math.nan)
+        elif found.fit.plain.strength < 1:
+            return _not_identified(analysis, "No column moves the treatment, so none can be an instrument.")
     source = "none found"
     if finding.best is not None:
         source = f"{explanations[0].sources} (found)"

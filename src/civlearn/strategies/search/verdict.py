@@ -61,7 +61,9 @@ def without_premise(measured: Measured, *, granted: bool = False) -> Finding:
         if not finding.accounts[0].curvature or finding.accounts[0].separate > 2:
             # The answer is now the `instrument` row, whose premise gives less weight to there being none.
             counts = (SETTINGS.premise_counts[0], *SETTINGS.valid_counts[1:])
-            return replace(finding, posterior=combine(evidence, measured, counts, SETTINGS.interval_prior, enough=2))
+            return replace(
+                finding, posterior=combine(evidence, measured, counts, SETTINGS.interval_prior, enough=2)
+            )
         # The curvature has shown a hidden confounder, which makes a valid column no longer a long shot.
         sharper = _presuming(measured, np.zeros(len(measured.moments.layout.columns)))
         doubted = sharper.cause == "agreement" and finding.posterior.chance < SETTINGS.sure and not granted
