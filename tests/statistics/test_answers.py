@@ -185,3 +185,9 @@ def test_the_treated_compliers_of_an_offer_are_the_treated():
         data, "p401k", "nettfa", instruments="e401k", target="treated", method="linear"
     )
     assert result.details["compliers"].compliers["inc"] == pytest.approx(data.inc[data.p401k == 1].mean())
+
+
+def test_a_linear_fit_has_the_coefficients_of_least_squares():
+    data = twin(0, 300)
+    usual = np.linalg.lstsq(np.c_[np.ones(300), data[["W", "x0", "x1"]]], data.Y)[0][1:]
+    assert fit(data).details["coefficients"].iloc[:, 0][["W", "x0", "x1"]].tolist() == pytest.approx(usual)

@@ -39,7 +39,7 @@ class Balance:
         p_value = self.test.p_value or 0.0
         figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
         size = abs(self.table["std_difference"].iloc[0])
-        largest = f"the largest difference is {size:.2f} standard deviations, in {self.table.index[0]}"
+        largest = f"the largest difference is {size:.2f} standard deviations, in {self.table.index[0]!r}"
         reading = "are not balanced" if self.failed else "pass the balance check"
         if not self.failed and p_value < 0.01:
             reading = "differ somewhat more than is usual by chance"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from civlearn import phrases
-from civlearn.effects.average import adjusted_estimand, fit_scores
+from civlearn.effects.average import adjusted_estimand, coefficient_section, fit_scores
 from civlearn.effects.balance import balance
 from civlearn.effects.scores import adjustment_scores
 from civlearn.errors import InputError
@@ -35,7 +35,7 @@ def answer(analysis: Analysis) -> Answer:
         verdict="identified",
         estimand=adjusted_estimand(analysis.adjusted),
         is_adjusted=True,
-        sections=lambda: (*_suggestions(analysis), *_overlap(analysis)),
+        sections=lambda: (*_suggestions(analysis), *_overlap(analysis), *_coefficients(analysis)),
     )
     if analysis.options.assume == "randomised":
         return _randomised(analysis, plain)
@@ -119,6 +119,14 @@ def _suggestions(analysis: Analysis) -> tuple[Section, ...]:
         "confounder and nothing is hidden, the second is right."
     )
     return *analysis.audit.sections(), Section.of("both_ways", "The adjusted estimate both ways", text, table)
+
+
+def _coefficients(analysis: Analysis) -> tuple[Section, ...]:
+    """With named instruments the table is 2SLS's, and the effect on the treated is no coefficient."""
+    options = analysis.options
+    if not options.method.linear_controls or analysis.named or options.target == "treated":
+        return ()
+    return (coefficient_section(analysis.adjusted, "OLS", options.level),)
 
 
 def _overlap(analysis: Analysis) -> tuple[Section, ...]:

@@ -36,8 +36,9 @@ def answer(analysis: Analysis) -> Answer | None:
         estimate=math.nan,
         confidence_set=widest,
         assumption=f"What is hidden is no stronger than the strongest covariate, {name}.",
-        evidence=f"A variable as strong as {name} explains {_percent(with_treatment)}{capped} of the "
-        f"treatment and {_percent(with_outcome)} of the outcome. {tipping_point(omitted)}",
+        evidence=f"A hidden variable as strong as {name} could explain {_percent(with_treatment)}{capped} of "
+        f"what is left of the treatment, and {_percent(with_outcome)} of what is left of the outcome. "
+        f"{tipping_point(omitted)}",
     )
 
 
@@ -51,6 +52,8 @@ def tipping_point(omitted: OmittedVariable) -> str:
 
 
 def _percent(share: float) -> str:
+    if share > 0.99:
+        return "nearly all"
     return f"{100 * share:.{0 if share >= 0.1 else 1}f}%" if share >= 1e-3 else "under 0.1%"
 
 
