@@ -270,3 +270,12 @@ def test_a_very_close_baseline_is_no_curve_of_the_outcome():
     before, w, noise = np.random.default_rng(0).normal(size=(3, 3_000))
     frame = pd.DataFrame({"before": before, "w": w, "y": 100 * before + w + noise})
     assert assign_roles(frame, treatment="w", outcome="y").covariates == ("before",)
+
+
+def test_a_misplaced_argument_is_named(table):
+    with pytest.raises(civlearn.InputError, match="not its values"):
+        civlearn.estimate(table, "w", "y", cluster=table["w"])
+    with pytest.raises(civlearn.InputError, match=r"as a list: \['w', 'y'\]"):
+        civlearn.estimate(table, "w, y", "y")
+    with pytest.raises(civlearn.InputError, match="The table comes first"):
+        civlearn.estimate("y ~ w", table)

@@ -37,7 +37,7 @@ def test_a_printed_table_lines_up_what_the_results_share(named, bare):
     assert rows["95% interval"] == [str(named.confidence_set), ""]
     assert rows["90% interval"] == ["", str(bare.confidence_set)]
     assert (rows["Fixed effects: firm"], rows["Clusters"]) == (["no", "yes"], ["", "1,200"])
-    assert "Covariance in (2): by firm." in text
+    assert "Covariance under (2): by firm." in text
 
 
 def test_an_unidentified_effect_has_a_number_only_under_its_assumption(named, not_identified):

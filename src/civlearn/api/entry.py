@@ -5,18 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from civlearn.api.arguments import check_names, choose_roles, read_options, with_roles
 from civlearn.api.call import record_call
 from civlearn.api.results import Results
 from civlearn.assemble import assemble
-from civlearn.design.large.parts import open_parts
+from civlearn.design.arms import against_control, arms_of
+from civlearn.design.design import Design
+from civlearn.design.large.parts import Parts, open_parts
 from civlearn.design.large.prepare import prepare_parts
 from civlearn.design.prepare import prepare
 from civlearn.design.roles import Roles
+from civlearn.errors import InputError
 from civlearn.interrupts import interruptible
 from civlearn.io.frames import Name, Names, as_frame
 from civlearn.neural.settings import DeepIVSettings, NetworkSettings
-from civlearn.options import DEFAULT_LEVEL
+from civlearn.options import DEFAULT_LEVEL, Options
 from civlearn.presentation import Result
 from civlearn.progress import progress
 from civlearn.result import Call
@@ -65,7 +70,7 @@ def estimate(
         data: A pandas, Polars, Arrow or Dask table, a mapping of columns, an array, or the path of a file or
             a Parquet folder.
         treatment: A column of two values, of numbers, or of ordered levels. A list of columns, with at least
-            as many instruments, gives a result for each.
+            as many instruments, gives a result for each. So do the arms of a randomised category.
         outcome: A column of the same kinds.
         formula: The columns' roles in fixest's syntax, as in "y ~ x + C(region) | firm + year | w ~ z".
             With no instruments, its first term is the treatment, unless `treatment` names another.
@@ -132,6 +137,8 @@ def estimate(
         "exclude": exclude,
         "categorical": categorical,
     }
+    if isinstance(data, str) and isinstance(treatment, pd.DataFrame):
+        raise InputError('The table comes first: estimate(data, formula="y ~ w + x").')
     check_names(names, formula, graph)
     parts = open_parts(data, scheduler)
     frame = as_frame(data) if parts is None else parts.glimpse()
@@ -141,25 +148,39 @@ def estimate(
     options = with_roles(options, roles, modifiers)
 
     with progress("Estimating"):
-        build = prepare if parts is None else partial(prepare_parts, parts)
-        designs = [build(frame, one, treated, event, options, derived) for one in _each_treatment(roles)]
+        designs = _designs(frame, parts, roles, treated, event, options, derived)
         del frame  # a table that was read here is as large as the design
         unrecorded = Call({}, options.method.name, options.seed, {})
         findings = [
             assemble(Analysis(replace(one, notes=(*notes, *one.notes)), options), unrecorded, source)
-            for one in designs
+            for one in designs.values()
         ]
     call = record_call(
         roles, options, names | {"treated": treated, "event": event}, formula, graph is not None
     )
-    results = {one.treatment.name: Result.of(replace(one, call=call)) for one in findings}
+    results = {name: Result.of(replace(one, call=call)) for name, one in zip(designs, findings, strict=True)}
     listed = isinstance(treatment, Iterable) and not isinstance(treatment, str)
-    return Results(results) if listed or roles.other_treatments else results[roles.treatment]
+    return Results(results) if listed or len(results) > 1 else results[roles.treatment]
 
 
-def _each_treatment(roles: Roles) -> list[Roles]:
-    names = (roles.treatment, *roles.other_treatments)
-    return [
-        replace(roles, treatment=name, other_treatments=tuple(other for other in names if other != name))
-        for name in names
-    ]
+def _designs(
+    frame: pd.DataFrame,
+    parts: Parts | None,
+    roles: Roles,
+    treated: Any,
+    event: Any,
+    options: Options,
+    derived: Mapping[str, str],
+) -> Mapping[str, Design]:
+    """One for each treatment, or for each arm of a trial."""
+    is_trial = options.assume == "randomised" and parts is None and treated is None
+    if is_trial and (arms := arms_of(frame, roles)):
+        return against_control(
+            frame, roles.treatment, arms, lambda pair, arm: prepare(pair, roles, arm, event, options, derived)
+        )
+    build = prepare if parts is None else partial(prepare_parts, parts)
+    names, designs = (roles.treatment, *roles.other_treatments), {}
+    for name in names:
+        own = replace(roles, treatment=name, other_treatments=tuple(one for one in names if one != name))
+        designs[name] = build(frame, own, treated, event, options, derived)
+    return designs

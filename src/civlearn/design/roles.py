@@ -98,7 +98,10 @@ def assign_roles(
     if proxies is not None and (named["an instrument"] or named["a candidate"]):
         raise InputError("Name proxies, instruments or candidates: only one of the three.")
     if not named["the treatment"] or (len(named["the treatment"]) > 1 and not named["an instrument"]):
-        raise InputError("Name one treatment, or several together with their instruments.")
+        raise InputError(
+            "Name one treatment, or several together with their instruments. The arms of a trial go in one "
+            'column, with assume="randomised".'
+        )
     if len(named["the cluster"]) > 2 or len(named["the weights"]) > 1:
         raise InputError("The cluster takes one column or two, and the weights one.")
     absorbed = find_names(absorb, known)

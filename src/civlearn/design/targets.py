@@ -97,9 +97,10 @@ def _no_order(values: Values, name: str, role: str) -> str:
             found + "Make a yes/no column of the level that matters, on every row, or recode it as numbers."
         )
     return found + (
-        "Make a yes/no column for each arm but the control, and pass them together (treatment=[...]) with "
-        "at least as many named instruments; or recode it as a numeric dose. Keep every row: dropping "
-        "those who took an arm biases the effect."
+        'If it is what a lottery assigned, assume="randomised" compares each arm with the control. If it is '
+        "what people took, make a yes/no column for each arm but the control, and pass them together "
+        "(treatment=[...]) with at least as many named instruments; or recode it as a numeric dose. Keep "
+        "every row: dropping those who took an arm biases the effect."
     )
 
 

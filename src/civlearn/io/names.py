@@ -1,7 +1,7 @@
 """The names of columns and sheets, matched as people mean them."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sized
 
 from civlearn.errors import InputError, unknown_name
 
@@ -24,6 +24,8 @@ def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:
     matches = [other for other in known if fold(other) == fold(name)]
     if len(matches) > 1:
         raise InputError(f"{name!r} could mean {matches[0]!r} or {matches[1]!r}. Spell it exactly.")
+    if not matches and "," in name and {*map(str.strip, name.split(","))} <= {*known}:
+        raise InputError(f"Give several names as a list: {[*map(str.strip, name.split(','))]}.")
     if not matches:
         raise unknown_name(kind, name, known)
     return matches[0]
@@ -35,6 +37,8 @@ def find_names(names: Names | None, known: Iterable[str]) -> tuple[str, ...]:
         return ()
     listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     known = dict.fromkeys(known)
+    if hasattr(names, "dtype") and isinstance(names, Sized) and len(names) > len(known):
+        raise InputError("Give a column's name, not its values. Put the values in the table first.")
     found = (name if isinstance(name, str) and name in known else find_name(name, known) for name in listed)
     return tuple(dict.fromkeys(map(str, found)))
 

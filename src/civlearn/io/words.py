@@ -1,12 +1,13 @@
 """What the labels of a category say: that a level is the control, or that it gives no answer."""
 
 import re
+from collections.abc import Sequence
 
 from civlearn.io.names import fold
 
 # Whole words, so that "novel" and "university" say nothing.
 _NEGATION = re.compile(
-    r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctrl|placebo|sham|"
+    r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctr?l|placebo|sham|"
     r"comparison|usual|standard|baseline|absent|negative|obs|observation|wait.?list|vehicle|saline|holdout)(?![a-z])"
 )
 _NEGATING_PREFIXES = ("un", "in", "dis")
@@ -32,6 +33,11 @@ def negates(label: str, other: str) -> bool:
     label, other = (_without_code(fold(text)) for text in (label, other))
     prefixed = any(label == prefix + other for prefix in _NEGATING_PREFIXES)
     return prefixed or _OPPOSITES.get(label) == other or bool(_NEGATION.match(label))
+
+
+def control_among(levels: Sequence[str]) -> str:
+    """The first level that is named as a control, or else the first."""
+    return next((level for level in levels if negates(level, "") or fold(level) == "none"), levels[0])
 
 
 def means_no_answer(label: str) -> bool:

@@ -232,12 +232,12 @@ def _notes(titles: list[str], fits: list[Findings]) -> list[str]:
     """What is too long for a cell. Columns that share a note are named in it, unless all do."""
     notes = ["Standard errors are in parentheses."]
     for start, texts in (
-        ("Changes{} are", [wording.units(fit) for fit in fits]),
+        ("Effects{} are", [wording.units(fit) for fit in fits]),
         ("Covariance{}:", [fit.covariance for fit in fits]),
         ("Instruments{}:", [fit.instrument_source if fit.instruments else "" for fit in fits]),
     ):
         for text in filter(None, dict.fromkeys(texts)):
             sharing = [title for title, own in zip(titles, texts, strict=True) if own == text]
-            where = "" if len(sharing) == len(fits) else f" in {', '.join(sharing)}"
+            where = "" if len(sharing) == len(fits) else f" under {', '.join(sharing)}"
             notes.append(f"{start.format(where)} {text}.")
     return notes

@@ -14,7 +14,7 @@ from civlearn.design.layout import MAX_WIDTH
 from civlearn.errors import InputError
 from civlearn.io.frames import Names, find_names
 from civlearn.io.values import meaning
-from civlearn.io.words import negates
+from civlearn.io.words import control_among
 
 
 @dataclass(frozen=True)
@@ -134,8 +134,7 @@ class _Columns:
                 raise InputError(f"The reference {reference!r} is not a level of {label!r}.")
             levels = [level for level in levels if meaning(level) != meaning(reference)]
         elif arms:
-            controls = [level for level in levels if negates(level, "") or meaning(level) == "none"]
-            levels.remove((controls or levels)[0])
+            levels.remove(control_among(levels))
         elif spanned:
             levels = levels[1:]
         label = column_of(checked(expression[2:-1])) or label
