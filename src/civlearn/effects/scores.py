@@ -37,9 +37,9 @@ def named_scores(controls: Controls) -> Scores:
         raise InputError(
             f"The covariates determine the instrument {', '.join(map(repr, layout.columns))}: among similar "
             "rows it does not vary, so it cannot identify the effect given them. Leave a covariate out "
-            "only if it was computed from the instrument or measured after it. If a threshold assigned the "
-            "instrument, an estimate must assume the shape of that covariate's effect, as method='linear' "
-            "does."
+            "only if it was computed from the instrument or measured after it. If a threshold or a product "
+            "of covariates defines it, an estimate must assume that their own effects are straight lines: "
+            "use method='linear'."
         )
     check_treatment_varies(controls)
     if not two_valued:

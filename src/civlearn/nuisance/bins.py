@@ -15,6 +15,7 @@ _COARSE = (0.1, 0.3, 0.5, 0.7, 0.9)
 _GRIDS, _ROWS_PER_KNOT = (16, 64, 256), 6
 _FEWEST_CYCLES, _LEAST_VALUES, HARMONICS = 2.5, 12, 12
 _PADDING = 16
+_EVEN = 0.12  # Kolmogorov's distance from a uniform spread
 
 
 class Bins:
@@ -42,6 +43,17 @@ class Bins:
 
     def is_constant_within(self, cluster: Ints) -> bool:
         return not np.diff(self.values)[np.diff(cluster) == 0].any()
+
+    @cached_property
+    def is_index(self) -> bool:
+        """Whether it looks like a time or a code: in equal steps, or evenly spread.
+
+        In a measurement, cycles and spikes mostly mark how it was rounded or filled in.
+        """
+        steps = np.diff(self._sorted)
+        steps = steps[steps > 1e-9] / steps[steps > 1e-9].min(initial=np.inf)
+        uneven = np.abs(np.cumsum(self.counts) / len(self.codes) - np.linspace(0, 1, BINS)).max()
+        return self.occupied > 2 and bool(uneven < _EVEN or np.allclose(steps, steps.round(), 0, 1e-3))
 
     def coarse_cuts(self) -> Floats:
         cuts = np.unique(self._quantiles(np.array(_COARSE)))

@@ -22,6 +22,7 @@ from civlearn.nuisance.sieve import Sieve
 
 _MOST_CURVED_INSTRUMENTS = 3
 _NONLINEAR_SHARE = 0.1  # of what is left of an instrument; where the terms fit less, trees would add little
+_EVENTS_PER_TERM = 3
 _CLUSTER_SPECIFIC = 0.3  # a feature with this share of its variance in one cluster is lost with that cluster
 
 
@@ -126,6 +127,8 @@ class Controls:
         basis, flags = self._flexible(head), [head.w] if head.treatment.binary else []
         if len(head.instruments.features) == 1 and not head.instruments.continuous[0]:
             flags.append((head.z[:][:, 0] > 0).astype(float))
+        # With few rows for each term, a logistic fit separates the two values by chance.
+        flags = [f for f in flags if min(f.sum(), (1 - f).sum()) >= _EVENTS_PER_TERM * basis.shape[1]]
         odds = np.reshape([logistic(basis, flag, head.rows.weights) for flag in flags], (-1, basis.shape[1]))
 
         def regressors(block: Sample) -> Floats:

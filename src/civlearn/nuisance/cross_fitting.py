@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import Design, RowFunction, Sample
-from civlearn.inference.least_squares import logistic
+from civlearn.inference.least_squares import logistic, with_intercept
 
 _FOLDS = 10  # cheap, since the folds share their Gram matrices
 _MOST_SPLITS, _REPEATED_CELLS = 4, 1_000_000
@@ -42,17 +42,33 @@ def cross_fit(
     folds = [design.folds(_FOLDS, seed * _MOST_SPLITS + split) for split in range(splits)]
     slopes = [_leave_out_folds(training, fold(head), problems) for fold in folds]
 
-    def predict(block: Sample) -> Floats:
-        values, each = features(block), np.arange(block.count)
+    def held_out(values: Floats, block: Sample) -> Floats:
+        each = np.arange(block.count)
         fitted = sum((values @ own)[fold(block), each] for fold, own in zip(folds, slopes, strict=True))
-        predictions = np.asfortranarray(fitted / splits)
-        for column, request in zip(predictions.T, requests, strict=True):
+        return np.asfortranarray(fitted / splits)
+
+    links = [
+        _calibration(held_out(training, head)[:, j], request.target(head), weights)
+        if request.probability
+        else None
+        for j, request in enumerate(requests)
+    ]
+
+    def predict(block: Sample) -> Floats:
+        predictions = held_out(features(block), block)
+        for column, request, link in zip(predictions.T, requests, links, strict=True):
             column += request.offset(block) if request.offset else 0.0
-            if request.probability:
-                expit(column, out=column)
+            if link is not None:
+                expit(link[0] + link[1] * column, out=column)
         return predictions
 
     return design.cached(predict)
+
+
+def _calibration(odds: Floats, target: Floats, weights: Floats) -> Floats:
+    """An intercept and slope for held-out log odds (Platt). In a trial those are noise, and get none."""
+    link = logistic(with_intercept(odds), target, weights, 1e-3)
+    return link if link[1] > 0 else np.array([logit(np.average(target, weights=weights)), 0.0])
 
 
 class _Problem(NamedTuple):

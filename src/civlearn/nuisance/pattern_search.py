@@ -71,7 +71,7 @@ class PatternSearch:
     def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
         pulls = fit.pulls
         squares = float(pulls @ pulls) + 1e-300
-        plain = [own for own in self._bins if own.axis == Axis(own.axis.features[:1]) and own.occupied > 2]
+        plain = [own for own in self._bins if own.axis == Axis(own.axis.features[:1]) and own.is_index]
         peaks = [own.best_cycle(own.sums(pulls), squares) for own in plain]
         if not peaks or max(peaks)[0] < bar**2 + _CYCLE_PRICE:
             return None
@@ -85,7 +85,7 @@ class PatternSearch:
         """`used` counts the terms that each feature has to itself."""
         pulls, best = fit.pulls, (0.0, 0, 0)
         for position, own in enumerate(self._bins):
-            if own.occupied > 2 and len(own.axis.features) == 1:
+            if len(own.axis.features) == 1 and (own.axis.frequency or own.is_index):
                 taken = 0 if own.axis.frequency else used[own.axis.features[0]]
                 best = max(
                     best, (*own.best_grid(pulls, own.sums(pulls), fit.rows, self.total, taken), position)
