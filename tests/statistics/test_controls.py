@@ -57,6 +57,16 @@ def test_a_policy_that_varies_only_by_year_is_not_absorbed_by_the_year():
     assert result.estimate == pytest.approx(1, abs=0.1) and result.verdict == "identified"
 
 
+def test_adjusting_a_small_trial_costs_no_precision():
+    ratios = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        data = table(rng.normal(size=(300, 10)), rng.integers(2, size=300), rng.normal(size=300))
+        result = fit(data, assume="randomised")
+        ratios.append(result.std_error / result.raw.std_error)
+    assert np.mean(ratios) < 1.05
+
+
 def test_a_rare_event_is_not_mistaken_for_a_pattern():
     rng = np.random.default_rng(0)
     x, u = rng.normal(size=(3000, 3)), rng.normal(size=3000)

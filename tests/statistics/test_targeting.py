@@ -43,6 +43,21 @@ def test_intervals_hold_an_effect_that_is_a_step_or_a_subgroup(kind):
     assert measured.covered >= 0.85 and measured.width < 1 and measured.error < 0.25
 
 
+def test_a_slope_is_seen_through_noise_that_grows_with_the_covariate():
+    slopes, covered = [], []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x, (z, u, noise) = rng.normal(size=(3000, 3)), rng.normal(size=(3, 3000))
+        effect = 1 + 0.4 * x[:, 0]
+        data = table(x, z + u, effect * (z + u) + u + 3 * np.exp(x[:, 0]) * noise, Z=z)
+        result = civlearn.estimate(data, "W", "Y", instruments="Z")
+        low, high = result.effect_interval(data)
+        slopes.append(np.polyfit(x[:, 0], result.effect(data), 1)[0])
+        covered.append(np.mean((low <= effect) & (effect <= high)))
+        assert result.effect(data).mean() == pytest.approx(result.estimate, abs=result.std_error)
+    assert np.mean(slopes) > 0.25 and np.mean(covered) > 0.85
+
+
 def test_a_subgroup_is_saved_with_the_model(tmp_path):
     data, _ = varying(0, "corner", 5000)
     result = civlearn.estimate(data, "W", "Y", instruments="Z")

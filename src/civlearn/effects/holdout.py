@@ -12,9 +12,9 @@ from civlearn import phrases
 from civlearn.arrays import Floats, Ints
 from civlearn.design.design import RowFunction, Sample
 from civlearn.effects.by_row import ConditionalEffects
-from civlearn.effects.conditional import fit_variation
 from civlearn.effects.grouping import Grouping
 from civlearn.effects.groups import Groups, group_effects
+from civlearn.effects.precision import precision_weights, weighted_variation
 from civlearn.inference.second_stage import SecondStage
 from civlearn.nuisance.controls import Controls
 from civlearn.section import Section
@@ -39,7 +39,8 @@ def holdout(
     if not len(controls.features) or design.count < _LEAST_ROWS or design.units < _LEAST_UNITS:
         return None
     held = design.folds(2, controls.seed)
-    half = fit_variation(replace(stage, instrument=lambda b: stage.instrument(b) * (1 - held(b))), controls)
+    trained = replace(stage, instrument=lambda block: stage.instrument(block) * (1 - held(block)))
+    half = weighted_variation(trained, controls, precision_weights(stage, controls))
     # Rounding keeps rows with equal covariates on one side of each cut.
     predicted = design.cached(lambda b: (half.basis.expand(b.x) @ half.slopes + scale.shift).round(12))
 

@@ -7,10 +7,10 @@ import numpy as np
 from civlearn.deferred import Deferred
 from civlearn.effects.average import Fit
 from civlearn.effects.by_row import ConditionalEffects
-from civlearn.effects.conditional import fit_variation
 from civlearn.effects.fitted_rows import FittedRows
 from civlearn.effects.holdout import holdout
 from civlearn.effects.methods import EffectParts
+from civlearn.effects.precision import precision_weights, weighted_variation
 from civlearn.inference.bounds import possible_range
 from civlearn.nuisance.controls import Controls
 from civlearn.section import Section
@@ -56,11 +56,12 @@ def _conditional(analysis: Analysis, answer: Answer, fit: Fit, modifiers: Contro
         fit.average,
         analysis.design.covariates,
     )
-    if (allowed := analysis.options.modifiers) is None:
-        variation = fit.variation.get()
-    else:
+    weights, allowed = precision_weights(fit.plain, modifiers), analysis.options.modifiers
+    as_fitted = weights is None and allowed is None
+    variation = fit.variation.get() if as_fitted else weighted_variation(fit.plain, modifiers, weights)
+    if allowed is not None:
         # New rows then need only the modifiers.
-        variation, kept = fit_variation(fit.plain, modifiers), modifiers.features
+        kept = modifiers.features
         variation = replace(variation, basis=replace(variation.basis, features=np.arange(len(kept))))
         layout = replace(
             layout.keeping(np.isin(np.arange(len(layout.features)), kept)),
