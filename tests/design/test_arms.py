@@ -40,6 +40,12 @@ def test_numbers_are_arms_only_if_declared(table):
     assert arms["variant[2]"].estimate == pytest.approx(by_name["variant[blue]"].estimate)
 
 
+def test_rows_outside_the_trial_are_no_lost_outcomes(table):
+    others = table.assign(variant=None, spend=np.nan)
+    result = civlearn.estimate(pd.concat([others, table]), "variant", **TRIAL)["variant[blue]"]
+    assert result.rows == (table["variant"] != "green").sum()
+
+
 def test_arms_that_people_chose_are_not_split(table):
     with pytest.raises(civlearn.InputError, match="3 levels with no order"):
         civlearn.estimate(table, "variant", "spend", assume="unconfounded")

@@ -32,7 +32,7 @@ ROW = np.arange(ROWS)
         ({"seed": -1}, "seed"),
         ({"cluster": "region"}, "Too few clusters: 'region' has 3"),
         ({"weights": "region"}, "weights 'region' must be numbers"),
-        ({"instruments": None, "covariates": []}, "no covariate"),
+        ({"instruments": None, "covariates": [], "assume": "instrument"}, "no covariate"),
         ({"instruments": None, "graph": "dag { z -> w -> y; w <-> y; z -> y }"}, "z -> y is open"),
     ],
 )

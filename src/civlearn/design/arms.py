@@ -38,10 +38,12 @@ def against_control(
     labels = pd.Categorical.from_codes(np.nan_to_num(values.numbers, nan=-1).astype(int), values.levels)
     control, found = arms[0], {}
     for arm in arms[1:]:
-        rows = np.flatnonzero(labels.isin([control, arm]) | labels.isna())
+        rows = np.flatnonzero(labels.isin([control, arm]))
         pair = frame.iloc[rows].assign(**{treatment: labels[rows].set_categories([control, arm])})
         sample = prepare(pair, arm)
-        note = f"Only the rows assigned to {arm!r} or {control!r} are compared."
+        note = (
+            f"Only the {len(rows):,} rows assigned to {arm!r} or {control!r} are compared, of {len(frame):,}."
+        )
         found[f"{treatment}[{arm}]"] = replace(
             sample, table_rows=rows[sample.table_rows], table_length=len(frame), notes=(note, *sample.notes)
         )

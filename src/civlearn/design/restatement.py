@@ -43,7 +43,8 @@ def refuse_sources(design: Design, of_treatment: list[str], of_outcome: list[str
     if causes:
         raise InputError(
             f"{'; '.join(causes)}. If such a column was worked out from the treatment or the outcome, "
-            "leave it out (--exclude). If it was fixed beforehand, no like rows are left to compare."
+            "leave it out (--exclude). If it names groups that were assigned as wholes, it is the cluster "
+            "(--cluster). Otherwise no like rows are left to compare."
         )
 
 
