@@ -201,6 +201,7 @@ def test_a_randomised_offer_gives_its_own_interval_but_is_not_identified():
     data = table(x, w, w + x.sum(axis=1) + 0.5 * u + noise, offer=offer)
     presumed, named = search(data, assume="instrument"), search(data, instruments="offer")
     assert (presumed.instruments, presumed.verdict) == (("offer",), "weak")
+    assert search(data).verdict != "identified"
     assert presumed.interval == pytest.approx(named.interval, abs=0.3 * np.ptp(named.interval))
 
 

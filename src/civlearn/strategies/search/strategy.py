@@ -31,7 +31,12 @@ def instrument(analysis: Analysis) -> Answer | None:
     """The best-supported instrument's answer. It is the default's, wherever that leaves adjustment."""
     if not _searches(analysis) or analysis.options.assume == "randomised":
         return None
-    return through_factors(analysis, _committed)
+    try:
+        return through_factors(analysis, _committed)
+    except InputError:  # such as a column that varies in one cluster only
+        if _presumes(analysis):
+            raise
+        return None
 
 
 def candidates(analysis: Analysis) -> Answer | None:
@@ -65,7 +70,10 @@ def _shown(analysis: Analysis) -> Answer:
     finding = analysis.shared(find)
     if finding.best is not None:
         return analysis.shared(_committed)
-    return _answer(analysis, finding, "unconfounded", leads=True)
+    answer = _answer(analysis, finding, "unconfounded", leads=True)
+    if answer.verdict == "not_identified" and (suggested := analysis.audit.suggested):
+        return replace(answer, evidence=reasons.UNPROVEN.format(column=suggested[0]))
+    return answer
 
 
 def _committed(analysis: Analysis) -> Answer:
