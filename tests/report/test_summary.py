@@ -111,8 +111,11 @@ def test_an_adjusted_headline_has_its_own_interval_beside_it(not_identified):
     assert f"95% interval unbounded, or {adjusted} if nothing is hidden" in flat(not_identified)
 
 
-def test_a_trial_is_summarised_as_one():
+def test_a_trial_is_summarised_as_one(tmp_path):
     rng = np.random.default_rng(0)
     trial = {"w": rng.integers(2, size=400), "y": rng.integers(2, size=400)}
-    text = flat(civlearn.estimate(trial, "w", "y", assume="randomised"))
+    result = civlearn.estimate(trial, "w", "y", assume="randomised")
+    result.report(page := tmp_path / "page.html")
+    assert "An omitted confounder" not in page.read_text("utf-8")
+    text = flat(result)
     assert "> random assignment" in text and "risk ratio" in text and "E-value" not in text

@@ -53,6 +53,8 @@ def cards(result: Findings) -> Cards:
         }
     )
     adjusted = made({"An omitted confounder, for the adjusted estimate": _adjusted_sensitivity})
+    if result.verdict == "identified" and any(map(wording.is_lottery, result.answer_rows)):
+        adjusted = {}
     rests_on_instrument = bool(instrumented) and not result.is_adjusted
     candidates = made({"Each column as the instrument": _candidates})
     return Cards(

@@ -27,9 +27,11 @@ def verdict(result: Findings) -> str:
 
 
 def assumption_name(row: AnswerRow) -> str:
-    if row.key == "unconfounded" and " at random" in row.assumption:
-        return "random assignment"
-    return _ASSUMPTIONS.get(row.key, row.key.replace("_", " "))
+    return "random assignment" if is_lottery(row) else _ASSUMPTIONS.get(row.key, row.key.replace("_", " "))
+
+
+def is_lottery(row: AnswerRow) -> bool:
+    return row.key == "unconfounded" and " assigned at random" in row.assumption
 
 
 def interval_name(result: Findings) -> str:
@@ -121,7 +123,8 @@ def next_step(result: Findings) -> str:
     return (
         "If you know that a column reaches the outcome only through the treatment, name it: "
         f"--instruments {shlex.quote(example)}, or instruments={[example]!r} in Python. "
-        "If the treatment itself was assigned at random: --assume randomised."
+        "If the treatment itself was assigned at random: --assume randomised. If you can argue that nothing "
+        "is hidden: --assume unconfounded."
     )
 
 
