@@ -191,7 +191,8 @@ def test_smoking_lowers_birth_weight(run, file):
     status, out, err = run(*words, "--covariates", CATTANEO)
     assert (status, err) == (0, "")
     assert strict_json(out)["adjusted"]["estimate"] == pytest.approx(-225, abs=20)
-    assert "'msmoke' determines the treatment 'mbsmoke'; 'lbweight' restates" in run(*words)[2]
+    assert "'lbweight' restates" in run(*words)[2]
+    assert "'msmoke' determines the treatment 'mbsmoke'" in run(*words, "--exclude", "lbweight")[2]
 
 
 @needs_real_files
