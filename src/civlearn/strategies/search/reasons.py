@@ -16,7 +16,8 @@ PREMISE = (
 CANDIDATES_ASSUMPTION = (
     "The largest group of candidates that agree on an effect reach the outcome only through the treatment."
 )
-CURVATURE = "the curvature in the chance of treatment"UNPROVEN = "{column} looks like an instrument, but no table can prove that it is one."
+CURVATURE = "the curvature in the chance of treatment"
+UNPROVEN = "{column} looks like an instrument, but no table can prove that it is one."
 
 # By how many separate candidates are valid beside any curvature.
 SUPPORT = (
