@@ -13,7 +13,7 @@ from civlearn.arrays import Flags, Floats
 from civlearn.design.rows import Rows
 from civlearn.strategies.search.factors.model import FactorModel
 
-_LEAST_INFORMATION = 300  # in all the rows; normal factors reach about 100 by chance
+_LEAST_INFORMATION = 500  # in all the rows; the best of many normal directions can pass 300 by chance
 _DEPENDENT = 0.1  # a correlation between two factors' sizes
 _TOLERANCE, _MOST_STEPS, _TRIAL_STEPS = 1e-3, 60, 6
 
