@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from civlearn.presentation import Result, load
     from civlearn.report.several import table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DVAECIV",

@@ -25,7 +25,8 @@ def percent(level: float) -> str:
 
 def names(columns: Sequence[str]) -> str:
     more = len(columns) - _SHOWN_NAMES
-    return ", ".join(columns[:_SHOWN_NAMES]) + (f" and {more} more" if more > 0 else "")
+    *first, last = [*columns[:_SHOWN_NAMES], *[f"{more} more"] * (more > 0)] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def counted(count: int, noun: str) -> str:

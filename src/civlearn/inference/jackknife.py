@@ -63,6 +63,9 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     if (growth > _LOST).any():
         return replace(usual, rests_on_one_cluster=True)
 
+    if not (growth > 0).any():  # the instrument is all zeros
+        return usual
+
     def spread(moves: Floats) -> Floats:
         flat = moves.transpose(0, 2, 1).reshape(len(moves), -1)
         return flat.T @ flat

@@ -12,6 +12,7 @@ from civlearn.effects.scores import adjustment_scores
 from civlearn.errors import InputError
 from civlearn.inference.checks import Diagnostic
 from civlearn.inference.confidence import ConfidenceSet, Estimate
+from civlearn.inference.second_stage import second_stage
 from civlearn.section import Section
 from civlearn.strategies import bounded
 from civlearn.strategies.analysis import Analysis, Strategy
@@ -83,7 +84,21 @@ def _evidence(analysis: Analysis) -> str:
             f"It leaves out the suggested {phrases.names(analysis.audit.suggested)}; adjusting for that too "
             f"gives {phrases.number(kept.estimate)} ({phrases.interval(kept.interval)})."
         )
-    return " ".join(found)
+    return " ".join([*found, *_beside_least_squares(analysis)])
+
+
+def _beside_least_squares(analysis: Analysis) -> list[str]:
+    """Readers will compare with OLS, so it is given wherever the flexible controls lead elsewhere."""
+    fit = analysis.adjusted
+    if fit.controls.linear or fit.controls.target != "all" or not len(fit.controls.features):
+        return []
+    plain = second_stage(adjustment_scores(replace(fit.controls, linear=True, learner=None)))
+    if abs(plain.estimate - fit.average.estimate) <= plain.std_error:
+        return []
+    found = plain.wald(analysis.options.level, analysis.design.unit)
+    return [
+        f"With linear controls (OLS) it is {phrases.number(found.estimate)} ({phrases.interval(found.interval)})."
+    ]
 
 
 def _suggested(analysis: Analysis) -> bool:
