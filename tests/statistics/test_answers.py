@@ -191,3 +191,12 @@ def test_a_linear_fit_has_the_coefficients_of_least_squares():
     data = twin(0, 300)
     usual = np.linalg.lstsq(np.c_[np.ones(300), data[["W", "x0", "x1"]]], data.Y)[0][1:]
     assert fit(data).details["coefficients"].iloc[:, 0][["W", "x0", "x1"]].tolist() == pytest.approx(usual)
+
+
+def test_least_squares_is_given_where_flexible_controls_differ_from_it():
+    x, *noise = np.random.default_rng(0).normal(size=(3, 2_000))
+    data = pd.DataFrame({"x": x, "w": x**2 + noise[0], "y": 2 * x**2 + noise[0] + noise[1]})
+    ols = civlearn.estimate(data, "w", "y", assume="unconfounded", method="linear").estimate
+    flexible = civlearn.estimate(data, "w", "y", assume="unconfounded")
+    assert flexible.estimate == pytest.approx(1, abs=0.1)
+    assert f"(OLS) it is {ols:.4g} " in flexible.reason

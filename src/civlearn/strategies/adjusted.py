@@ -96,9 +96,8 @@ def _beside_least_squares(analysis: Analysis) -> list[str]:
     if abs(plain.estimate - fit.average.estimate) <= plain.std_error:
         return []
     found = plain.wald(analysis.options.level, analysis.design.unit)
-    return [
-        f"With linear controls (OLS) it is {phrases.number(found.estimate)} ({phrases.interval(found.interval)})."
-    ]
+    figures = f"{phrases.number(found.estimate)} ({phrases.interval(found.interval)})"
+    return [f"With linear controls (OLS) it is {figures}."]
 
 
 def _suggested(analysis: Analysis) -> bool:
