@@ -154,6 +154,10 @@ def _presuming(measured: Measured, log_odds: Floats) -> Finding:
 def _needed(best: Posterior, measured: Measured) -> float:
     """The chance that an account needs. An agreement is only as tight as its third most precise member."""
     errors = sorted(measured.scale.implied_error(measured.screening.eligible[j]) for j in best.likely_valid)
+    if len(errors) < 2 and (curvature := measured.curvature) is not None:
+        gap = abs(curvature.effect - measured.scale.adjusted) / measured.scale.implied_error(curvature)
+        if gap < SETTINGS.least_gap:
+            return 1.0
     tight = len(errors) > 2 and errors[2] < SETTINGS.tight * measured.scale.spread
     return SETTINGS.to_move_if_tight if tight else SETTINGS.to_move
 
