@@ -17,6 +17,7 @@ from civlearn.nuisance.patterns import Pattern, pattern_columns
 from civlearn.nuisance.selection import RULE_PRICE
 
 _LENIENCE = 0.6
+_LEAST_SHARE, _AMPLE_SUBGROUP = 0.02, 300
 _NEIGHBOURING_CURVES, _SMOOTH_CURVES = 4, 7  # for a feature in any term, and for one that has a curve
 _MOST_EXTRAPOLATION = 1.5  # the factor by which reaching everyone may raise the standard error
 
@@ -84,6 +85,9 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
         # Where the effect clearly varies, a doubtful term is likely real. It is shrunk, but widens intervals.
         lenience = _LENIENCE if slopes[1:].any() else 0.0
         terms, rules = controls.finder.select_with_patterns(linear, left, search, lenience, only_rules=True)
+        # A tiny subgroup may lack one arm, and its scores then show only the controls' error there.
+        least = min(_LEAST_SHARE * head.count, _AMPLE_SUBGROUP)
+        rules = [rule for rule in rules if np.count_nonzero(rule.columns(controls.finder.x)) >= least]
         if terms or rules:
             terms += _neighbours(basis.shapes, terms, rules)
             basis = replace(basis, terms=tuple(terms), rules=tuple(rules))
