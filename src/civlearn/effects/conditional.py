@@ -85,11 +85,11 @@ def fit_variation(stage: SecondStage, controls: Controls) -> Variation:
         # Where the effect clearly varies, a doubtful term is likely real. It is shrunk, but widens intervals.
         lenience = _LENIENCE if slopes[1:].any() else 0.0
         terms, rules = controls.finder.select_with_patterns(linear, left, search, lenience, only_rules=True)
+        terms += _neighbours(basis.shapes, terms, rules)
         # A tiny subgroup may lack one arm, and its scores then show only the controls' error there.
         least = min(_LEAST_SHARE * head.count, _AMPLE_SUBGROUP)
         rules = [rule for rule in rules if np.count_nonzero(rule.columns(controls.finder.x)) >= least]
         if terms or rules:
-            terms += _neighbours(basis.shapes, terms, rules)
             basis = replace(basis, terms=tuple(terms), rules=tuple(rules))
             moments, bar = _moments(stage, basis), controls.finder.threshold
             chosen = _standing_out(moments, [bar] * len(terms) + [bar + RULE_PRICE] * len(rules))
