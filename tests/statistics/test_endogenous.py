@@ -123,7 +123,7 @@ def test_an_invalid_instrument_is_noticed_and_the_truth_is_covered():
 def test_proxies_remove_confounding_that_adjustment_leaves(causes):
     result = proximal(with_proxies(3, 6000, causes=causes))
     assert result.verdict == "identified" and 1 in result.confidence_set and np.ptp(result.interval) < 1.2
-    assert result.adjusted.estimate > 3 and len(result.details["proxy_strength"]) == causes
+    assert result.adjusted.interval[0] > 1.8 and len(result.details["proxy_strength"]) == causes
     assert {"proxies", "linear", "unconfounded"} <= set(result.answers.index)
 
 

@@ -173,7 +173,7 @@ def test_several_valid_columns_halve_adjustments_error():
 
 def test_copies_are_named_and_not_believed():
     result = search(civlearn.simulate("equal_confounders", 10_000, 0).data)
-    assert result.is_adjusted and result.reason.startswith("X1, X2, X3 agree")
+    assert result.is_adjusted and result.reason.startswith("X1, X2 and X3 agree")
 
 
 def test_the_papers_premise_commits_and_covers_the_one_valid_column():

@@ -108,11 +108,26 @@ def compare(
     """Estimate one effect with every method that applies. Columns are named as for `civlearn.estimate`.
 
     Args:
+        data: A frame, an array or a file's path.
+        treatment: Its column.
+        outcome: Its column.
+        covariates: Columns fixed before the treatment. By default, all the others.
+        exclude: Columns to leave out of the default covariates.
+        categorical: Columns whose numbers are codes.
+        treated: The value of a two-valued treatment that counts as treated.
+        seed: Fixes each method's randomness.
         instruments: Told to the IV baselines and the oracle. The other methods see them as covariates.
         methods: Names such as "dml" or "civlearn". By default, all.
         workers: How many local processes to use. By default, one for each core.
         scheduler: The address of a Dask scheduler, to use instead of local processes.
         store: A folder that keeps each method's result, so that an interrupted comparison resumes.
+
+    Examples:
+        >>> import civlearn
+        >>> data = civlearn.datasets.pension().data
+        >>> found = civlearn.compare(data, "p401k", "nettfa", instruments="e401k", methods="oracle", workers=1)
+        >>> found.runs["oracle"].verdict
+        'identified'
     """
     chosen = find_methods(METHODS if methods is None else methods)
     runner = Runner(workers, scheduler, store)

@@ -19,6 +19,8 @@ from civlearn.errors import printable
 from civlearn.report.markup import markdown_table
 from civlearn.report.plain import plain
 
+_PROSE = 32  # letters in a cell
+
 
 @dataclass(frozen=True)
 class Table:
@@ -31,14 +33,16 @@ class Table:
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
         )
+        needed = 0
         for position, name in enumerate(self.header):
             # Figures are never broken across lines. Only a column of prose is.
-            prose = any(len(row[position]) > 32 for row in self.rows)
+            longest = max(len(row[position]) for row in (self.header, *self.rows))
+            prose, needed = longest > _PROSE, needed + min(longest, _PROSE) + 2
             grid.add_column(name, no_wrap=not prose, overflow="fold")
         for row in self.rows:
             grid.add_row(*map(printable, row))
         sink = io.StringIO()
-        width = max(110, shutil.get_terminal_size((160, 0)).columns)
+        width = max(110, needed, shutil.get_terminal_size((160, 0)).columns)
         rich.console.Console(file=sink, width=width, markup=False, emoji=False, color_system=None).print(grid)
         lines = [line.rstrip() for line in sink.getvalue().splitlines()]
         return "\n".join([printable(self.title), "", *lines, *map(printable, self.notes)])

@@ -18,10 +18,11 @@ def answer(analysis: Analysis) -> Answer | None:
     own = analysis.shared(named.answer)
     if own is None:
         return None
-    method = analysis.options.method
-    if method.second_stage == "2sls":
+    method, everyone = analysis.options.method, analysis.options.target == "all"
+    if method.second_stage == "2sls" and everyone:
         return replace(own, key="linear", assumption=_ASSUMPTION, evidence="This is the fit itself.")
-    controls = analysis.controls() if method.linear_controls else Controls(analysis.design, 0, linear=True)
+    own_controls = method.linear_controls and everyone
+    controls = analysis.controls() if own_controls else Controls(analysis.design, 0, linear=True)
     found = named.instrumented(analysis, controls, "2sls")
     return replace(
         found, key="linear", assumption=_ASSUMPTION, evidence=_why_they_differ(analysis, own, found)
@@ -37,7 +38,9 @@ def _why_they_differ(analysis: Analysis, own: Answer, linear: Answer) -> str:
     gram = fit.controls.projection.gram
     on_outcome, on_treatment = gram[-1, :-2] @ solve(gram[:-2, :-2], gram[:-2, -2:])
     estimator = f"{method.name.upper()}'s correction for many instruments"
-    if not method.linear_controls:
+    if analysis.options.target == "treated":
+        estimator = "averaging over the treated"
+    elif not method.linear_controls:
         alike = fit.plain.scores.doubly_robust
         estimator = "counting every complier alike" if alike else "leaving each row out of its first stage"
     steps = {
