@@ -115,10 +115,10 @@ def _answer(analysis: Analysis, finding: Finding, key: str, *, leads: bool) -> A
     instruments = tuple(sorted(names[j] for j in finding.columns))
     if finding.presumed and found.fit is not None and not found.confidence_set(SETTINGS.sure).is_bounded:
         reason = f"No column stands out, and the likeliest, {instruments[0]}, barely moves the treatment."
+        if leads and found.fit.plain.strength < 1:
+            return _not_identified(analysis, "No column moves the treatment, so none can be an instrument.")
         if not leads:  # its ratio is noise, which a row that nobody asked for should not show
             found = replace(found, estimate=math.nan)
-        elif found.fit.plain.strength < 1:
-            return _not_identified(analysis, "No column moves the treatment, so none can be an instrument.")
     source = "none found"
     if finding.best is not None:
         source = f"{explanations[0].sources} (found)"
