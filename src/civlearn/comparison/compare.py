@@ -125,7 +125,7 @@ def compare(
     Examples:
         >>> import civlearn
         >>> data = civlearn.datasets.pension().data
-        >>> found = civlearn.compare(data, "p401k", "nettfa", instruments="e401k", methods="oracle", workers=1)
+        >>> found = civlearn.compare(data, "p401k", "nettfa", instruments="e401k", methods="oracle")
         >>> found.runs["oracle"].verdict
         'identified'
     """
