@@ -1,6 +1,7 @@
 """From an analysis to the findings that the analyst holds."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,7 @@ import numpy as np
 from civlearn import phrases
 from civlearn.arrays import Floats, Interval
 from civlearn.deferred import Deferred
+from civlearn.design.threads import one_blas_thread
 from civlearn.effects.gate import column_gate, direction_gate
 from civlearn.effects.representation import Representation, represent
 from civlearn.inference.bounds import possible_range
@@ -26,6 +28,7 @@ from civlearn.strategies.answer import Answer, unbounded
 from civlearn.strategies.bounded import sensitivity
 from civlearn.strategies.targeting import effect_parts
 
+_NARROW = 100  # terms
 _OVERLAP_ROWS = 200_000
 _NO_INSTRUMENT = dict.fromkeys(
     ("strength", "overidentification", "difference"), Diagnostic("No column serves as an instrument.")
@@ -33,6 +36,12 @@ _NO_INSTRUMENT = dict.fromkeys(
 
 
 def assemble(analysis: Analysis, call: Call, source: str | None) -> Findings:
+    narrow = len(analysis.design.all_columns.features) <= _NARROW and analysis.options.learner is None
+    with one_blas_thread() if narrow else nullcontext():
+        return _findings(analysis, call, source)
+
+
+def _findings(analysis: Analysis, call: Call, source: str | None) -> Findings:
     design, level = analysis.design, analysis.options.level
     possible = possible_range(design)
     answer = _within(registry.headline(analysis), possible, level)

@@ -21,7 +21,7 @@ from civlearn.io.values import Values
 
 MIN_ROWS = 30
 MIN_CLUSTERS = 5
-_NARROW, _MOST_CELLS = 8, 30_000_000
+_NARROW, _MOST_CELLS = 8, 12_000_000
 
 RowFunction = Callable[["Sample"], Floats]  # of a block of rows; it gives a value, or several, for each
 

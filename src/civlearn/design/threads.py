@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ T = TypeVar("T")
 
 _FEWEST_BLOCKS, _MOST_THREADS = 4, 8
 _SPREADING = threading.Lock()  # held by the one call that is using the cores
+_LIMITING, _allowed = threading.Lock(), [1]
 
 
 def each_block(function: Callable[[slice], T], blocks: Sequence[slice], take: Callable[[T], None]) -> None:
@@ -22,13 +24,26 @@ def each_block(function: Callable[[slice], T], blocks: Sequence[slice], take: Ca
             take(function(block))
         return
     try:
-        blas = _blas()
-        threads = min([library.num_threads for library in blas.lib_controllers] + [_MOST_THREADS])
-        with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        with one_blas_thread() as threads, ThreadPoolExecutor(threads) as pool:
             for future in _a_few_ahead(pool, function, blocks[1:], threads):
                 take(future.result())
     finally:
         _SPREADING.release()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[int]:
+    """Yields the threads that BLAS was allowed. On tall, narrow matrices its own only get in the way."""
+    if not _LIMITING.acquire(blocking=False):  # an outer call, or another thread's, will restore the limit
+        yield _allowed[0]
+        return
+    try:
+        blas = _blas()
+        _allowed[0] = min([library.num_threads for library in blas.lib_controllers] + [_MOST_THREADS])
+        with blas.limit(limits=1):
+            yield _allowed[0]
+    finally:
+        _LIMITING.release()
 
 
 def _a_few_ahead(

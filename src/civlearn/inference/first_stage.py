@@ -10,6 +10,7 @@ from civlearn.design.design import RowFunction, Sample
 from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.inference.scores import Scores
 
+_FEW = 6
 _NOTHING = 1e-8  # as a share of the rows' noise, which is rounding error
 
 
@@ -107,13 +108,17 @@ class FirstStage:
         unexplained = (w - self._fitted(block)[:, 1]) / np.maximum(left, 1e-9)
         return np.where(left > 1e-9, w / spare - unexplained, 0.0)
 
+    def _kept(self, function: RowFunction) -> RowFunction:
+        """With few instruments it is quicker to work a product out again than to store it."""
+        return function if self.scores.count <= _FEW else self.scores.design.cached(function)
+
     @cached_property
     def _fitted(self) -> RowFunction:
-        return self.scores.design.cached(self.scores.z_times(self.slopes))
+        return self._kept(self.scores.z_times(self.slopes))
 
     @cached_property
     def _leverage(self) -> RowFunction:
-        return self.scores.design.cached(_squared_length(self.scores.z_times(_root(self.moments[:-2, :-2]))))
+        return self._kept(_squared_length(self.scores.z_times(_root(self.moments[:-2, :-2]))))
 
     @cached_property
     def _absorbed(self) -> RowFunction:

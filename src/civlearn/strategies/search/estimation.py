@@ -89,17 +89,16 @@ def _factor_error(analysis: Analysis, excluded: Flags, effect: float) -> float:
 
 
 def diagnostics(analysis: Analysis, finding: Finding, fit: Fit | None) -> dict[str, Diagnostic]:
-    adjusted = analysis.adjusted.average
     chosen = Diagnostic("The search picks what agrees, so a test of agreement would prove nothing.")
+    if fit is not None:  # its gap to the adjusted estimate is worked out when it is asked for
+        return {"strength": checks.strength(fit.plain), "overidentification": chosen}
     strength = difference = Diagnostic("No column serves as an instrument.")
-    if fit is not None:
-        strength, difference = checks.strength(fit.plain), checks.stage_difference(fit.average, adjusted)
-    elif finding.columns:
+    if finding.columns:
         strength = difference = Diagnostic("The interval allows for many weak candidates, however weak.")
     elif finding.accounts and (curvature := (search := analysis.shared(measured)).curvature) is not None:
         strength = Diagnostic(
             "First-stage F of the curvature in the chance of treatment.", curvature.strength
         )
         error = search.scale.implied_error(curvature)
-        difference = checks.difference(curvature.effect - adjusted.estimate, error)
+        difference = checks.difference(curvature.effect - analysis.adjusted.average.estimate, error)
     return {"strength": strength, "overidentification": chosen, "difference": difference}
