@@ -10,6 +10,7 @@ from interface.study import EFFECT, ROWS, fit
 
 import civlearn
 from civlearn import InputError
+from civlearn.cli import main
 from civlearn.design.layout import MAX_LEVELS
 from civlearn.design.roles import MAX_COLUMNS
 
@@ -80,6 +81,19 @@ def test_many_large_categories_are_refused_for_their_terms():
     texts = {f"c{k}": rng.integers(0, 100, 5_000) for k in range(50)}
     with pytest.raises(InputError, match="terms, and the limit is 3,000"):
         fit(study.table(5_000).assign(**texts), covariates=[*texts], categorical=[*texts])
+
+
+def test_a_file_that_is_too_wide_is_refused_from_its_first_line(tmp_path, capsys):
+    path = tmp_path / "wide.csv"
+    names = ["w", "y", "z", *(f"x{j}" for j in range(MAX_COLUMNS))]
+    path.write_text(",".join(names) + "\n" + ("1," * (len(names) - 1) + "1\n") * 200 + '"never closed\n')
+    with pytest.raises(InputError, match=f"{MAX_COLUMNS + 1:,} covariates"):
+        civlearn.estimate(path, "w", "y")
+    assert main(["estimate", str(path), "--treatment", "w", "--outcome", "y"]) != 0
+    assert f"{MAX_COLUMNS + 1:,} covariates" in capsys.readouterr().err
+    for fewer in ({"instruments": "z"}, {"covariates": ["x1"]}):  # these go on to read the cells
+        with pytest.raises(InputError, match="quotation mark"):
+            civlearn.estimate(path, "w", "y", **fewer)
 
 
 def test_the_limits_are_stated(table):

@@ -1,6 +1,7 @@
 """The arguments of `estimate`, checked."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from civlearn.design.formula.expressions import derive
-from civlearn.design.roles import Roles, assign_roles
+from civlearn.design.roles import Roles, assign_roles, check_count
 from civlearn.design.strata import with_strata
 from civlearn.errors import InputError
 from civlearn.io.frames import Names, find_name, find_names
@@ -20,6 +21,16 @@ if TYPE_CHECKING:
     from civlearn.graph import GraphLike
 
 _IN_A_FORMULA = ("outcome", "covariates", "instruments", "absorb", "exclude")
+_NOT_COVARIATES = (
+    "treatment",
+    "outcome",
+    "instruments",
+    "candidates",
+    "absorb",
+    "cluster",
+    "weights",
+    "exclude",
+)
 
 
 def read_options(
@@ -56,6 +67,16 @@ def check_names(names: Mapping[str, Any], formula: str | None, graph: "GraphLike
     given = [name for name in _IN_A_FORMULA if names[name] is not None] + ["graph"] * (graph is not None)
     if formula is not None and given:
         raise InputError(f"A formula gives the columns their roles, so it cannot be used with `{given[0]}`.")
+
+
+def refuse_wide_file(data: Any, given: Mapping[str, Any]) -> None:
+    """Refuse a text file of too many default covariates at once, without parsing its cells."""
+    named = [given[role] for role in _NOT_COVARIATES if given[role] is not None]
+    by_default = all(given[way] is None for way in ("covariates", "formula", "graph", "proxies"))
+    if isinstance(data, str | os.PathLike) and by_default and all(isinstance(one, Sized) for one in named):
+        from civlearn.io.read import least_width
+
+        check_count(least_width(data) - sum(1 if isinstance(one, str) else len(one) for one in named))
 
 
 def choose_roles(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from civlearn.api.arguments import check_names, choose_roles, read_options, with_roles
+from civlearn.api.arguments import check_names, choose_roles, read_options, refuse_wide_file, with_roles
 from civlearn.api.call import record_call
 from civlearn.api.results import Results
 from civlearn.assemble import assemble
@@ -140,6 +140,7 @@ def estimate(
     if isinstance(data, str) and isinstance(treatment, pd.DataFrame):
         raise InputError('The table comes first: estimate(data, formula="y ~ w + x").')
     check_names(names, formula, graph)
+    refuse_wide_file(data, names | {"formula": formula, "graph": graph})
     parts = open_parts(data, scheduler)
     frame = as_frame(data) if parts is None else parts.glimpse()
     del data

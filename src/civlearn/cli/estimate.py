@@ -95,12 +95,15 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--instruments and --candidates need a column. To search for one, leave them out.")
 
     from civlearn.api import Results, estimate
+    from civlearn.api.arguments import refuse_wide_file
 
     proxies: dict[str, list[str]] = {}
     for kind, columns in arguments.proxies or ():
         proxies.setdefault(kind, []).extend(columns)
     if len(proxies) == 1:
         raise InputError("Give both kinds of proxy: --proxies treatment=A,B --proxies outcome=C,D.")
+    treatments = ",".join(arguments.treatment or ()).split(",")
+    refuse_wide_file(arguments.file, vars(arguments) | {"treatment": treatments})
     tables, header = _open(arguments)
     treatment = arguments.treatment and _treatment(arguments.treatment, header)
     ways = [[_way(name, tables[0], header) for name in names] for names in arguments.effect_by or ()]

@@ -112,11 +112,7 @@ def assign_roles(
     as_categories = find_names(categorical, known)
     chosen = [c for c in known if c not in role_of] if covariates is None else find_names(covariates, known)
     chosen = [column for column in chosen if column not in absorbed]
-    if len(chosen) > MAX_COLUMNS:
-        raise InputError(
-            f"There are {len(chosen):,} covariates, and the limit is {MAX_COLUMNS:,}. "
-            "Name those that could affect both who is treated and the outcome (--covariates)."
-        )
+    check_count(len(chosen))
     for column in chosen:
         # Candidates are covariates, and a cluster may also be a fixed effect.
         if role_of.get(column, "a candidate") not in ("a candidate", "the cluster"):
@@ -162,3 +158,11 @@ def _recognised(frame: pd.DataFrame, roles: Roles, by_default: list[str]) -> Rol
         left_out={column: why for column, why in found.left_out.items() if column != found.cluster},
         readings=found.readings,
     )
+
+
+def check_count(covariates: int) -> None:
+    if covariates > MAX_COLUMNS:
+        raise InputError(
+            f"There are {covariates:,} covariates, and the limit is {MAX_COLUMNS:,}. "
+            "Name those that could affect both who is treated and the outcome (--covariates)."
+        )

@@ -57,6 +57,12 @@ def read(path: Path, request: Request) -> pd.DataFrame:
     return frame
 
 
+def count_names(path: Path) -> int:
+    """The filled cells of the first line, which in most files are the names. No other cell is parsed."""
+    first = next(_rows(path, None, find_delimiter(path, None, None)), (0, []))
+    return len(outline.filled(first[1]))
+
+
 def _open(path: Path) -> pa.NativeFile:
     return pa.input_stream(pa.OSFile(os.fsencode(path)), "gzip" if path.suffix.lower() == ".gz" else None)
 

@@ -1,7 +1,9 @@
 """Read a table from any of the files that analysts keep."""
 
+import csv
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -83,6 +85,15 @@ def read(
     interpret(frame, words, is_tidy=reader in ("delimited", "excel"))
     frame.attrs["source"] = str(file.resolve())
     return frame
+
+
+def least_width(path: PathLike) -> int:
+    """How many columns a text file has at least, from its first line. Any other file gives 0."""
+    file = Path(path).expanduser()
+    with suppress(InputError, OSError, csv.Error):  # `read` says what is wrong with the file
+        if _reader_of(file) == "delimited":
+            return int(import_module("civlearn.io.delimited").count_names(file))
+    return 0
 
 
 def _reader_of(path: Path) -> str:

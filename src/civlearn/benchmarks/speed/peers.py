@@ -61,9 +61,8 @@ def lineardriv(path: Path, learners: str) -> Measured:
     data, (regressor, classifier) = frame(path), _learners(learners)
     x = data.drop(columns=["W", "Y", "Z"])
     model = LinearDRIV(
-        **dict.fromkeys(("model_t_xw", "model_z_xw", "model_tz_xw"), classifier),
-        model_y_xw=regressor,
-        flexible_model_effect=regressor,
+        **dict.fromkeys(("model_t_xw", "model_z_xw"), classifier),
+        **dict.fromkeys(("model_y_xw", "model_tz_xw", "flexible_model_effect"), regressor),
         discrete_treatment=True,
         discrete_instrument=True,
         random_state=0,
@@ -90,7 +89,8 @@ def pyfixest(path: Path, setting: str) -> Measured:
     if setting != "defaults":
         options = {"lean": True, "copy_data": False, "store_data": False}
     if setting == "lsmr":
-        options["demeaner"] = pyfixest.LsmrDemeaner()
+        # With singletons dropped, pyfixest 0.60's two stages can disagree on the preconditioner's size.
+        options |= {"demeaner": pyfixest.LsmrDemeaner(), "fixef_rm": "none"}
     formula, options["vcov"] = PANEL_FORMULA, {"CRV1": "first"}
     if "first" not in data:
         controls = " + ".join(data.columns.drop(["W", "Y", *VALID]))
