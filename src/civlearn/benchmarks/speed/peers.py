@@ -84,12 +84,12 @@ def linearmodels(path: Path) -> Measured:
 
 def pyfixest(path: Path, setting: str) -> Measured:
     import pyfixest
+    from pyfixest.core.detect_singletons import detect_singletons
 
     data, options = frame(path), dict[str, Any]()
     if setting != "defaults":
         options = {"lean": True, "copy_data": False, "store_data": False}
     if setting == "lsmr":
-        # With singletons dropped, pyfixest 0.60's two stages can disagree on the preconditioner's size.
         options |= {"demeaner": pyfixest.LsmrDemeaner(), "fixef_rm": "none"}
     formula, options["vcov"] = PANEL_FORMULA, {"CRV1": "first"}
     if "first" not in data:
@@ -97,6 +97,9 @@ def pyfixest(path: Path, setting: str) -> Measured:
         formula, options["vcov"] = f"Y ~ {controls} | W ~ {' + '.join(VALID)}", "hetero"
 
     def fit(rows: Any) -> Measured:
+        if setting == "lsmr":  # pyfixest 0.60's two stages cannot share a preconditioner with singletons
+            alone = detect_singletons(rows[["first", "second"]].to_numpy())
+            rows = rows[~alone] if alone.any() else rows
         result = pyfixest.feols(formula, rows, **options)
         return {"estimate": float(result.coef()["W"]), "interval": result.confint().loc["W"].tolist()}
 
