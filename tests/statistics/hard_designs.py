@@ -15,6 +15,14 @@ CONFOUNDERS = (
     "trend",
     "strata",
     "product",
+    "ratio",
+    "largest",
+    "disc",
+    "either but not both",
+    "brackets",
+    "threshold by group",
+    "calendar",
+    "ripples",
 )
 EFFECTS = (
     "step",
@@ -48,6 +56,12 @@ def confounder(rng, kind, data):
     if kind == "strata":
         data["site"] = rng.integers(levels := rng.integers(8, 60), size=rows)
         value = rng.normal(size=levels)[data["site"]]
+    elif kind == "calendar":
+        data["date"] = date = pd.Timestamp("2015-03-02") + pd.to_timedelta(day, "D")
+        value = rng.normal(size=13)[date.month] + rng.normal() * (date.day_of_week > 4)
+    elif kind == "threshold by group":
+        data["region"] = np.array(list("abcde"))[region := rng.integers(5, size=rows)]
+        value = data.x0 > rng.normal(0, 0.7, 5)[region]
     elif kind == "season":
         wave = np.sin(2 * np.pi * (day / rng.choice([12, 52, 91.3, 365.25]) + rng.random()))
         value = wave > rng.uniform(-0.5, 0.5) if rng.random() < 0.5 else wave
@@ -63,13 +77,27 @@ def confounder(rng, kind, data):
             "month": lambda: rng.normal(size=12)[(day % 365.25 // 30.44).astype(int)],
             "trend": lambda: rng.normal(size=span).cumsum()[day],
             "product": lambda: data.x0 * data.x1 + data.x2 * side(rng, data.age),
+            "ratio": lambda: side(rng, (data.x0 + 4) / data.age),
+            "largest": lambda: np.maximum(data.x0, np.maximum(data.x2, (data.age - 44) / 15)),
+            "disc": lambda: side(rng, np.hypot(data.x0 - rng.normal(0, 0.5), data.x2), 0.3, 0.7),
+            "either but not both": lambda: side(rng, data.x0) ^ side(rng, data.age),
+            "ripples": lambda: [
+                np.sin(rng.uniform(1, 3) * data.x0 * data.x2),
+                np.sin(rng.uniform(1, 3) * data.x0) * np.cos(rng.uniform(1, 3) * data.x2),
+                np.sin(rng.uniform(2, 5) * np.hypot(data.x0, data.x2)),
+                np.abs(data.x0 - rng.uniform(0.5, 1.5) * data.x2),
+            ][rng.integers(4)],
+            "brackets": lambda: rng.normal(size=9)[np.digitize(data.x0, np.sort(rng.normal(size=8)))],
         }[kind]()
     value = np.asarray(value, dtype=float)
     return (value - value.mean()) / value.std()
 
 
-def confounded(seed, kind, rows, named=True):
-    """The effect is 1. The confounder moves the outcome, and the instrument Z or else the treatment."""
+def confounded(seed, kind, rows, named=True, shown=False):
+    """The effect is 1. The confounder moves the outcome, and the instrument Z or else the treatment.
+
+    If `shown`, it is a column too.
+    """
     rng = np.random.default_rng([seed, CONFOUNDERS.index(kind)])
     data = covariates(rng, rows)
     shape, (u, push, noise) = confounder(rng, kind, data), rng.normal(size=(3, rows))
@@ -80,7 +108,7 @@ def confounded(seed, kind, rows, named=True):
         data["Z"], w = driven, (driven - driven.mean()) / driven.std() + u
         w = 1 * (w > 0) if rng.random() < 0.5 else w
     outcome = rng.uniform(0.5, 1.5) * shape + rng.normal(0, 0.5) * data.x0 + u + noise
-    return data.assign(W=w, Y=w + outcome)
+    return data.assign(W=w, Y=w + outcome, **{"confounder": shape} if shown else {})
 
 
 def varying(seed, kind, rows):

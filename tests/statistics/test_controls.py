@@ -30,6 +30,23 @@ def test_a_confounder_that_follows_a_pattern_is_removed(kind):
     assert errors(named, instruments="Z", method="linear").mean() > 3
 
 
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("month", 2000),
+        ("month", 12_000),
+        ("oblique", 12_000),
+        ("disc", 6000),
+        ("ripples", 4000),
+        ("threshold by group", 12_000),
+    ],
+)
+def test_sharp_edges_are_found_about_as_well_as_if_they_were_known(kind, rows):
+    found = errors([confounded(seed, kind, rows) for seed in range(6)], instruments="Z")
+    known = [confounded(seed, kind, rows, shown=True) for seed in range(6)]
+    assert np.median(found - errors(known, instruments="Z", method="linear")) < 0.4
+
+
 def test_rules_are_found_with_clusters_weights_and_fixed_effects():
     rng = np.random.default_rng(0)
     g = rng.integers(60, size=4000)
@@ -39,10 +56,14 @@ def test_rules_are_found_with_clusters_weights_and_fixed_effects():
     assert abs(errors([data], **options)) < 2.5 < errors([data], **options, method="linear") / 2
 
 
-@pytest.mark.parametrize("kind", ["eligibility", "season"])
+@pytest.mark.parametrize(
+    "kind", ["eligibility", "season", "month", "oblique", "threshold by group", "ripples"]
+)
 def test_patterns_depend_on_no_units_or_order(kind):
     data = confounded(1, kind, 2000)
-    changed = data.assign(**{c: 7 * data[c] + 100 for c in data if c not in ("W", "Y")}).iloc[:, ::-1]
+    changed = data.assign(
+        **{c: 7 * data[c] + 100 for c in data.select_dtypes("number") if c not in ("W", "Y")}
+    ).iloc[:, ::-1]
     result = fit(data, instruments="Z")
     assert fit(changed, instruments="Z").estimate == pytest.approx(result.estimate, abs=result.std_error / 20)
 
@@ -76,15 +97,19 @@ def test_a_rare_event_is_not_mistaken_for_a_pattern():
 
 
 def test_trees_are_grown_only_for_what_the_terms_miss(monkeypatch):
-    grown, boosted = [], controls.boosted
-    monkeypatch.setattr(controls, "boosted", lambda *given: grown.append(1) or boosted(*given))
+    monkeypatch.setattr(controls, "boosted", lambda *given: pytest.fail("A corner needs no trees."))
     fit(confounded(0, "corner", 3000), instruments="Z")
-    assert not grown
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_interval_allows_for_controls_that_have_not_settled(named):
     rng = np.random.default_rng(0)
-    x, (u, push) = rng.normal(size=(3000, 2)), rng.normal(size=(2, 3000))
-    rings = 2 * np.sin(5 * np.hypot(*x.T))
-    fit(table(x, rings + push + u, 2 * rings + push + 2 * u, Z=rings + push), instruments="Z")
-    assert grown
+    x, (u, push, noise) = rng.normal(size=(5000, 5)), rng.normal(size=(3, 5000))
+    cells = 2 * rng.normal(size=32)[(x > 0) @ 2 ** np.arange(5)]
+    data = table(x, cells + push + u, 2 * cells + push + (1 + named) * u + noise, Z=cells + push)
+    options = {"instruments": "Z"} if named else {"assume": "unconfounded"}
+    result, linear = fit(data, **options), fit(data, method="linear", **options)
+    assert result.interval[0] < 1 < result.interval[1] < linear.interval[0]
 
 
 def test_the_adjusted_estimate_holds_the_other_treatment_fixed():

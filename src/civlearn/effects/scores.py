@@ -9,7 +9,7 @@ from civlearn.arrays import Floats
 from civlearn.design.design import RowFunction, Sample
 from civlearn.effects.treated import by_imputation, treated_scores, weighted_by_odds
 from civlearn.errors import InputError
-from civlearn.inference.least_squares import side_by_side
+from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.inference.projection import Projection
 from civlearn.inference.scores import Scores
 from civlearn.nuisance.controls import Controls
@@ -26,7 +26,8 @@ def adjustment_scores(controls: Controls) -> Scores:
     plain = _scores(controls, projection)
     columns = design.cached(lambda block: plain.outcomes(block)[:, [1, 0, 1]])
     scores = replace(plain, columns=columns, count=1, gram=projection.gram[np.ix_(order, order)])
-    return _two_valued(controls, scores, _treatment) if design.treatment.binary else scores
+    scores = _two_valued(controls, scores, _treatment) if design.treatment.binary else scores
+    return replace(scores, drift=_drift(controls, slice(-1, None)))
 
 
 def named_scores(controls: Controls) -> Scores:
@@ -42,13 +43,14 @@ def named_scores(controls: Controls) -> Scores:
             "use method='linear'."
         )
     check_treatment_varies(controls)
+    drift = _drift(controls, slice(-2))
     if not two_valued:
-        return scores
+        return replace(scores, drift=drift)
     # As 0 and 1, so that its slopes are the differences between its arms.
     per_step = np.array([layout.features[0].scale / layout.features[0].step, 1, 1])
     columns = design.cached(lambda block: scores.columns(block) * per_step)
     stepped = replace(scores, columns=columns, gram=controls.projection.gram * np.outer(per_step, per_step))
-    return _two_valued(controls, stepped, lambda block: (block.z[:, 0] > 0).astype(float))
+    return replace(_two_valued(controls, stepped, lambda block: 1.0 * (block.z[:, 0] > 0)), drift=drift)
 
 
 def residual_scores(controls: Controls, z: RowFunction, y: RowFunction | None = None) -> Scores:
@@ -66,6 +68,17 @@ def check_treatment_varies(controls: Controls) -> None:
             "it. Leave out (--exclude) a column that only restates the treatment. If they really assign it, "
             "these data cannot show its effect."
         )
+
+
+def _drift(controls: Controls, instruments: slice) -> float:
+    """How far any boosted trees moved 2SLS on these columns of the projection."""
+    if (rough := controls.projection_without_trees) is None:
+        return 0.0
+    estimates = []
+    for gram in (rough.gram, controls.projection.gram):
+        moments = solve(gram[instruments, instruments], gram[instruments, -1]) @ gram[instruments, -2:]
+        estimates.append(moments[0] / (moments[1] + 1e-300))
+    return float(np.ptp(estimates))
 
 
 def _treatment(block: Sample) -> Floats:

@@ -19,6 +19,7 @@ class Scores:
     # row's doubly robust estimate of the instrument's effect on them.
     doubly_robust: bool = False
     propensity: RowFunction | None = None  # of a single two-valued instrument
+    drift: float = 0.0  # how far the controls' last step moved the estimate, if they had not settled by then
 
     def z(self, block: Sample) -> Floats:
         return self.columns(block)[:, :-2]

@@ -27,6 +27,7 @@ from civlearn.inference.scores import Scores
 
 _STRONG_PER_INSTRUMENT = 25  # above this F for each one, several instruments are safely mixed into one
 _UNITS_PER_INSTRUMENT = 20  # with fewer, the instruments' joint covariance is too noisy to invert
+_BIAS_PER_DRIFT = 2.0  # in simulations, controls that had not settled left one to three times their last move
 _MOST_JOINT = 100  # instruments whose joint covariance is worth its cost
 _LEAST_NOISE = 0.75  # the share of the instruments' average noise that any mix of them is taken to have
 
@@ -156,9 +157,15 @@ class SecondStage:
 
     def with_influence(self, influence: RowFunction) -> "SecondStage":
         """The same estimate, with the further noise that a fuller account of each row's pull shows."""
-        added = max(float(self.design.score_covariance(influence)) - self.std_error**2, 0.0)
-        error, single = math.sqrt(self.std_error**2 + added), _noisier(self.single, added)
-        return replace(self, influence=influence, std_error=error, single=single, added_variance=added)
+        added = max(
+            float(self.design.score_covariance(influence)) + self.added_variance - self.std_error**2, 0.0
+        )
+        return replace(self.allowing(added), influence=influence)
+
+    def allowing(self, variance: float) -> "SecondStage":
+        """The same estimate, with a further error that the scores do not show."""
+        error, single = math.sqrt(self.std_error**2 + variance), _noisier(self.single, variance)
+        return replace(self, std_error=error, single=single, added_variance=self.added_variance + variance)
 
     @property
     def description(self) -> str:
@@ -244,7 +251,8 @@ def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = 
     error = _error(usual, estimate)
     if len(design.clusters) == 2:  # the joint covariance may have been made positive where this already is
         error = math.sqrt(float(design.score_covariance(influence)) * design.correction(scores.absorbed + 1))
-    return SecondStage(scores, first, kind, instrument, usual, single, estimate, error, influence)
+    stage = SecondStage(scores, first, kind, instrument, usual, single, estimate, error, influence)
+    return stage.allowing((_BIAS_PER_DRIFT * scores.drift) ** 2) if scores.drift else stage
 
 
 def _noisier(fit: Jackknife, added: float) -> Jackknife:

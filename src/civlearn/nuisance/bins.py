@@ -33,6 +33,10 @@ class Bins:
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.codes, values, BINS)
 
+    def value_at(self, places: Floats | float) -> Floats:
+        """A bin's number gives its middle."""
+        return self._low + np.asarray(places) * self._width
+
     def determines(self, column: Floats) -> bool:
         """Whether this axis's values repeat, and the column is the same at each, as a policy is by year."""
         centred = column - column.mean()
@@ -65,7 +69,7 @@ class Bins:
         usable = (below >= LEAST_ROWS) & (below <= total - LEAST_ROWS)
         scores = usable * np.cumsum(sums) ** 2 / np.maximum(below * (1 - below / total), 1)
         best = int(scores.argmax())
-        return float(scores[best]), float(self._low + (best + 0.5) * self._width)
+        return float(scores[best]), float(self.value_at(best + 0.5))
 
     def best_cycle(self, sums: Floats, squares: float) -> tuple[float, float]:
         """The highest peak of the periodogram, as a chi-squared on two degrees, and its frequency."""
@@ -88,29 +92,23 @@ class Bins:
         order, position = np.unravel_index(np.argmax(excess - 8 * (orders[:, None] > 1)), excess.shape)
         return float(near[position] / orders[order] / per_cycle), int(orders[order])
 
-    def best_grid(self, pulls: Floats, sums: Floats, rows: Rows, total: int, used: int) -> tuple[float, int]:
+    def best_grid(self, pulls: Floats, rows: Rows, total: int, used: int) -> tuple[float, int]:
         """The most that a grid explains beyond chance, as a chi-squared, and its knots; or zeros.
 
         The bar rises with the grid's cost on all `total` rows. `used` terms of this axis are fitted already.
         """
-        best, squares = (0.0, 0), self.sums(pulls**2)
-        even = squares.sum() / len(pulls)
-        for knots, group in self._groups.items():
-            count, own = int(group[-1]) + 1, np.bincount(group, sums) ** 2
-            dof, bar = max(count - used / 2, count / 2), np.sqrt(2 * np.log(max(total * count / 300, 100)))
-            least = dof * (1 - 2 / (9 * dof) + bar * np.sqrt(2 / (9 * dof))) ** 3  # Wilson and Hilferty
-            # A bin in which a rare event never happens has little noise of its own, and proves nothing.
-            sizes = np.bincount(group, self.counts)
-            noise = np.maximum(np.bincount(group, squares) - own / np.maximum(sizes, 1), sizes * even)
-            statistic = np.sum(own / (noise + 1e-300))
-            if statistic > least and rows.cluster is not None:
-                cells, totals = group_sums(pulls, rows.cluster.astype(np.int64) * count + group[self.codes])
-                statistic = np.sum(
-                    own / (np.maximum(np.bincount(cells % count, totals**2, count), noise) + 1e-300)
-                )
-            if statistic > least:
-                best = max(best, (float(statistic - dof), knots))
+        best = (0.0, 0)
+        for knots, cells in self._cells.items():
+            bar = np.sqrt(2 * np.log(max(total * (cells.max() + 1) / 300, 100)))
+            if excess := excess_in_cells(cells, pulls, rows, bar, used):
+                best = max(best, (excess, knots))
         return best
+
+    def slices(self, count: int) -> Ints:
+        """Each row's place among `count` slices of about equal size."""
+        return ((np.cumsum(self.counts) - self.counts / 2) * count / (len(self.codes) + 1)).astype(np.intp)[
+            self.codes
+        ]
 
     def grid(self, knots: int) -> Grid:
         distinct = np.unique(self._sorted)
@@ -118,20 +116,17 @@ class Bins:
         return Grid(self.axis, np.unique(places))
 
     @cached_property
-    def _groups(self) -> dict[int, Ints]:
-        """For each size of grid, the bins gathered into that many groups of about equal counts."""
-        total, groups = len(self.codes), {}
+    def _cells(self) -> dict[int, Ints]:
+        """For each size of grid, the rows gathered into that many cells of about equal counts."""
+        cells = {}
         for knots in _GRIDS:
-            if min(knots, self.occupied) * _ROWS_PER_KNOT > total:
+            if min(knots, self.occupied) * _ROWS_PER_KNOT > len(self.codes):
                 break
             if self.occupied <= knots:
-                groups[knots] = np.maximum(np.cumsum(self.counts > 0) - 1, 0)
+                cells[knots] = (np.cumsum(self.counts > 0) - 1)[self.codes]
                 break
-            rough = ((np.cumsum(self.counts) - self.counts / 2) * knots / (total + 1)).astype(int)
-            groups[knots] = np.unique(np.maximum.accumulate(rough * (self.counts > 0)), return_inverse=True)[
-                1
-            ]
-        return groups
+            cells[knots] = self.slices(knots)
+        return cells
 
     def _quantiles(self, shares: Floats) -> Floats:
         return self._sorted[np.rint(shares * (len(self._sorted) - 1)).astype(int)]
@@ -139,3 +134,21 @@ class Bins:
     @staticmethod
     def _power(sums: Floats, squares: float, padding: int) -> Floats:
         return 2 * np.abs(np.fft.rfft(sums, padding * BINS)) ** 2 / squares
+
+
+def excess_in_cells(cells: Ints, pulls: Floats, rows: Rows, bar: float, used: int = 0) -> float:
+    """The chi-squared of the cells' sums beyond chance; 0 unless that is `bar` standard errors."""
+    sizes, own = np.bincount(cells), np.bincount(cells, pulls) ** 2
+    count = np.count_nonzero(sizes)
+    dof = max(count - used / 2, count / 2)
+    least = dof * (1 - 2 / (9 * dof) + bar * np.sqrt(2 / (9 * dof))) ** 3  # Wilson and Hilferty
+    # A cell in which a rare event never happens has little noise of its own, and proves nothing.
+    noise = sizes * (pulls @ pulls) / len(pulls) + 1e-300
+    if np.sum(own / noise) <= least:
+        return 0.0
+    noise = np.maximum(np.bincount(cells, pulls**2) - own / np.maximum(sizes, 1), noise)
+    if rows.cluster is not None:
+        parts, totals = group_sums(pulls, rows.cluster.astype(np.int64) * len(own) + cells)
+        noise = np.maximum(np.bincount(parts % len(own), totals**2, len(own)), noise)
+    statistic = float(np.sum(own / noise))
+    return statistic - dof if statistic > least else 0.0

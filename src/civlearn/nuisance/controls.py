@@ -60,8 +60,9 @@ class Controls:
         if self.linear:
             return Sieve.linear(len(self.features))
         head = self.head
-        targets = [*head.z[:].T[:_MOST_CURVED_INSTRUMENTS], head.w, head.y, *head.v.T]
-        return Sieve.fit(self.finder, targets, self.pattern_search())
+        named = head.z[:].T[:_MOST_CURVED_INSTRUMENTS]
+        targets = [*named, head.w, head.y, *head.v.T]
+        return Sieve.fit(self.finder, targets, self.pattern_search(), max(len(named), 1))
 
     def pattern_search(self) -> PatternSearch:
         """A new one, since a search keeps what it finds."""
@@ -92,6 +93,15 @@ class Controls:
         if self._learns and self.can_cross_fit:
             return self.partial_out(_own_columns)
         return project_instruments(self.design, self.regressors)
+
+    @cached_property
+    def projection_without_trees(self) -> Projection | None:
+        """None if no trees were needed."""
+        if not self._features_for_trees:
+            return None
+        return project_instruments(
+            self.design, lambda block: side_by_side(self._basis(block), *self._given(block))
+        )
 
     def partial_out(self, targets: RowFunction) -> Projection:
         """Columns less what the controls and the fixed effects fit."""
@@ -174,28 +184,41 @@ class Controls:
         fitted = self._learned(targets)
         return lambda block: side_by_side(self._linear(block), fitted(block))
 
+    def _basis(self, block: Sample) -> Floats:
+        return self.sieve.expand(self.x(block))
+
     @cached_property
     def _flexible(self) -> RowFunction:
         """The sieve's basis, and boosted trees if that clearly misses part of the instrument."""
+        if not self._features_for_trees:
+            return self._basis
+        sample = self.design.in_memory("Boosting")
+        x, curved = self.x(sample), self._features_for_trees
+        # Trees find their own edges far better in the columns than in what the basis has left of them.
+        straight = with_intercept(np.delete(x, curved, axis=1))
+        trees = boosted(sample, x[:, curved], straight, list(_own_columns(sample).T), self.seed)
+        return sample.lookup(side_by_side(sample.values(self._basis), trees))
 
-        def basis(block: Sample) -> Floats:
-            return self.sieve.expand(self.x(block))
-
+    @cached_property
+    def _features_for_trees(self) -> list[int]:
         sample, head = self.design, self.head
-        curved = sorted(self.sieve.curved_features & self._search.features)
-        named = len(head.instruments.features)
-        if not isinstance(sample, Sample) or sample.count > MOST_BOOSTED_ROWS or len(curved) < 2:
-            return basis
-        if self.learner is not None or named > _MOST_CURVED_INSTRUMENTS:
-            return basis
+        if self.linear or self.learner is not None or not isinstance(sample, Sample):
+            return []
+        curved, named = (
+            sorted(self.sieve.curved_features & self._search.features),
+            len(head.instruments.features),
+        )
+        if sample.count > MOST_BOOSTED_ROWS or len(curved) < 2 or named > _MOST_CURVED_INSTRUMENTS:
+            return []
         instruments = head.z[:] if named else head.w[:, None]
-        linear, left = (residual(f(head), instruments, head.rows) for f in (self._linear, basis))
+        linear, left = (residual(f(head), instruments, head.rows) for f in (self._linear, self._basis))
         left = left[:, linear.var(axis=0) > (1 + _NONLINEAR_SHARE) * left.var(axis=0)]
-        if not left.size or not neighbours_agree(self.finder.x[:, curved], left, head, sample.count):
-            return basis
-        values = sample.values(basis)
-        trees = boosted(sample, self.x(sample)[:, curved], values, list(_own_columns(sample).T), self.seed)
-        return sample.lookup(side_by_side(values, trees))
+        if not left.size:
+            return []
+        tangled = self.sieve.is_patchwork or neighbours_agree(
+            self.finder.x[:, curved], left, head, sample.count
+        )
+        return curved if tangled else []
 
 
 def _own_columns(block: Sample) -> Floats:

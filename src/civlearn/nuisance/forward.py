@@ -11,7 +11,7 @@ class ForwardFit:
     """Columns are held less the fixed effects and times the root of the weights, so sums are plain."""
 
     def __init__(self, base: Floats, target: Floats, rows: Rows) -> None:
-        self.rows = rows
+        self.rows, self.target = rows, target
         self.design, target = self._held(base), self._held(target)
         self._gram = self.design.T @ self.design
         self.left = target - self.design @ solve(self._gram, self.design.T @ target)
@@ -51,6 +51,13 @@ class ForwardFit:
         fresh = self.fresh(columns)
         moments = self.left @ fresh
         return float(moments @ solve(fresh.T @ fresh, moments))
+
+    def surprise(self, columns: Floats) -> float:
+        """By how many standard errors the columns together explain more than they would of uneven noise."""
+        fresh = self.fresh(columns)
+        moments, inverse = self.left @ fresh, solve(fresh.T @ fresh, np.eye(fresh.shape[1]))
+        by_chance = np.einsum("ij,ij->i", fresh @ inverse, fresh) @ self.left**2
+        return float((moments @ inverse @ moments / (by_chance + 1e-300) - 1) * np.sqrt(fresh.shape[1] / 2))
 
     def held_share(self, sums: Floats) -> Floats:
         """The sum of squares that the fit already holds of each column, given its products with `design`."""

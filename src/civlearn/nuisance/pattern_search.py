@@ -11,16 +11,19 @@ from civlearn.arrays import Floats
 from civlearn.design.rows import Rows
 from civlearn.nuisance.bins import HARMONICS, Bins
 from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.jumps import best_staircase, sharpest_cycle
 from civlearn.nuisance.patterns import Axis, Condition, Grid, Pattern, Rule, Wave, pattern_columns
-from civlearn.nuisance.rules import MOST_CONDITIONS, sharpened
+from civlearn.nuisance.rules import MOST_CONDITIONS, best_round, best_slanting, by_subgroup, sharpened
 
 _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
 _SEEDS = 3
 _LEAST_ROWS, _LEAST_CLUSTERS = 200, 100
 _ROUGH = 0.75  # the share of its final gain that a rough rule shows already
+_PROMISING = 0.3  # of the best rough rule's gain, for a pair of features to be tried together
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
 _WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
-_HARMONIC_GAIN = 4.0
+_FREE_LEAD = 1.4  # free weights can patch several plain rules roughly, so they must do clearly better
+_HARMONIC_GAIN, _HARMONIC_PRICE = 4.0, 6.0  # to be added, and against a staircase
 _ROWS_PER_KNOT, _MOST_KNOTS = 16, 256
 
 
@@ -39,6 +42,7 @@ class PatternSearch:
         bins = (Bins(Axis((j,)), x) for j in range(min(x.shape[1], _MOST_AXES)) if len(x) >= _LEAST_ROWS)
         self._bins = [own for own in bins if own.occupied == 2 or _takes_patterns(own, rows, fixed)]
         self.features = {own.axis.features[0] for own in self._bins}
+        self._graded = {own.axis.features[0] for own in self._bins if own.occupied > 2}
         self._slopes = x[:, :_MOST_AXES].astype(np.float32)
         self._coarse: list[Condition] = []
         self._steps = np.empty((len(x), 0), dtype=np.float32)
@@ -64,9 +68,24 @@ class PatternSearch:
         if gains[best := int(gains.argmax())] < max(bar**2, _ROUGH * rival):
             return None
         narrower = partial(self._narrower, pulls=fit.pulls)
-        rule = sharpened(fit, self.x, seeds[best], narrower, bar**2 * inflation[best])
-        weights = sum(len(condition.axis.features) - 1 for condition in rule.conditions)
-        return _proposal(fit, rule, rule.columns(self.x), bar**2 + _WEIGHT_PRICE * weights)
+        sharpen = partial(sharpened, fit, self.x, narrower=narrower, price=bar**2 * inflation[best])
+        plain = sharpen(seeds[best])
+        flags = sorted(self.features - self._graded)
+        others = [by_subgroup(fit, self.x, j, flags) for j in sorted(plain.features & self._graded)[:1]]
+        # A slanting or a round edge first shows as a corner, or as a change of slope.
+        promising = [
+            seeds[j] for j in np.argsort(-gains, kind="stable") if gains[j] > _PROMISING * gains[best]
+        ]
+        pairs = (tuple(sorted(one.features & self._graded)) for one in (plain, *promising))
+        if pair := next((one for one in pairs if len(one) == 2), None):
+            others += [sharpen(rough(fit, self.x, pair)) for rough in (best_slanting, best_round)]
+        rules = [plain, *filter(None, others)]
+        columns = pattern_columns(self.x, rules)
+        gains = fit.gains(columns)[0]
+        least = np.array([bar**2 + _WEIGHT_PRICE * rule.free_weights for rule in rules])
+        lead = np.array([1.0 if not rule.free_weights else _FREE_LEAD for rule in rules])
+        best = int(np.argmax((gains - least) / lead))
+        return _proposal(fit, rules[best], columns[:, best], least[best])
 
     def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
         pulls = fit.pulls
@@ -87,21 +106,29 @@ class PatternSearch:
         for position, own in enumerate(self._bins):
             if len(own.axis.features) == 1 and (own.axis.frequency or own.is_index):
                 taken = 0 if own.axis.frequency else used[own.axis.features[0]]
-                best = max(
-                    best, (*own.best_grid(pulls, own.sums(pulls), fit.rows, self.total, taken), position)
-                )
+                best = max(best, (*own.best_grid(pulls, fit.rows, self.total, taken), position))
         return (best[0], self._bins[best[2]].grid(best[1])) if best[0] else None
 
     def add_cycle(self, fit: ForwardFit, first: Wave) -> list[Pattern]:
-        """Add the harmonics that matter to the fit, and let later rules and grids use the cycle's phase."""
-        harmonics = [replace(first, frequency=first.frequency * (1 + order)) for order in range(HARMONICS)]
+        """Add the jumps and harmonics that matter, and let later rules and grids use the cycle's phase."""
+        pulls, axis = fit.pulls, Axis((first.feature,), frequency=first.frequency)
+        squares, waves = pulls @ pulls, pattern_columns(self.x, first.harmonics(HARMONICS))
+        noise = float(squares / len(pulls) * (1 - fit.explained(waves) / (fit.left @ fit.left))) + 1e-300
+        powers = ((pulls @ waves) ** 2).reshape(-1, 2).sum(axis=1) * 2 / len(pulls) / noise
+        phase = Bins(sharpest_cycle(axis, self.x, pulls, noise), self.x)
+        margin, staircase = best_staircase(phase, pulls, noise)
         added: list[Pattern] = []
-        for wave in (*harmonics, replace(first, growing=True)):
+        if jumps := margin > np.maximum(powers - _HARMONIC_PRICE, 0).sum():
+            first = replace(first, frequency=phase.axis.frequency)
+            fit.add(staircase.columns(self.x))
+            added.append(staircase)
+        else:
+            phase = Bins(axis, self.x)
+        for wave in (*first.harmonics(HARMONICS), replace(first, growing=True)):
             if fit.gains(columns := wave.columns(self.x))[0].sum() > _HARMONIC_GAIN:
                 fit.add(columns)
                 added.append(wave)
-        (whole,) = (own for own in self._bins if own.axis == Axis((first.feature,)))
-        phase = Bins(Axis((first.feature,), frequency=first.frequency), self.x)
+        whole = self._bins_of(Axis((first.feature,)))
         if len(added) > HARMONICS / 2:
             # So jagged a cycle has more that is too small to see; or it is a trend that looks like one.
             grids = [
@@ -110,9 +137,31 @@ class PatternSearch:
             ]
             added.append(max(grids, key=lambda grid: fit.explained(grid.columns(self.x))))
             fit.add(added[-1].columns(self.x))
+        if jumps or len(added) > HARMONICS / 2:
+            added += self._add_jumps(fit, whole, pulls)
         self._bins = [*self._bins, phase]
         self._add_steps([phase])
         return added
+
+    def add_grid(self, fit: ForwardFit, grid: Grid) -> list[Pattern]:
+        pulls = fit.pulls
+        fit.add(grid.columns(self.x))
+        return [grid, *self._add_jumps(fit, self._bins_of(grid.axis), pulls)]
+
+    @property
+    def graded_axes(self) -> list[Bins]:
+        return [self._bins_of(Axis((feature,))) for feature in sorted(self._graded)]
+
+    def _add_jumps(self, fit: ForwardFit, bins: Bins, pulls: Floats) -> list[Pattern]:
+        """Jumps show best in the `pulls` from before anything smoother was fitted along their axis."""
+        _, staircase = best_staircase(bins, pulls, float(np.mean(fit.pulls**2)) + 1e-300)
+        if not len(staircase.cuts):
+            return []
+        fit.add(staircase.columns(self.x))
+        return [staircase]
+
+    def _bins_of(self, axis: Axis) -> Bins:
+        return next(own for own in self._bins if own.axis == axis)
 
     def _add_steps(self, bins: Sequence[Bins]) -> None:
         """A few thresholds of each axis, standardised, whose products show where rules may lie."""

@@ -1,7 +1,8 @@
-"""Basis terms that no smooth curve imitates: rules with thresholds, cycles, and grids of many knots."""
+"""Basis terms that no few curves imitate: rules with thresholds, cycles, staircases, grids and surfaces."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -19,11 +20,15 @@ class Axis:
     features: tuple[int, ...]
     weights: tuple[float, ...] = (1.0,)
     frequency: float = 0.0
+    quadratic: bool = False  # the sum goes on over their squares and products, as a distance does
+
+    def inputs(self, x: Floats) -> list[Floats]:
+        """A column for each weight."""
+        own = [x[:, j] for j in self.features]
+        return own + [a * b for a, b in combinations_with_replacement(own, 2)] if self.quadratic else own
 
     def values(self, x: Floats) -> Floats:
-        total = np.asarray(
-            sum(x[:, j] * weight for j, weight in zip(self.features, self.weights, strict=True))
-        )
+        total = np.asarray(sum(a * weight for a, weight in zip(self.inputs(x), self.weights, strict=True)))
         return total * self.frequency % 1 if self.frequency else total
 
 
@@ -46,6 +51,10 @@ class Rule:
         stepped = {feature for condition in self.conditions for feature in condition.axis.features}
         return stepped if self.slope is None else stepped | {self.slope}
 
+    @property
+    def free_weights(self) -> int:
+        return sum(len(condition.axis.weights) - 1 for condition in self.conditions)
+
     def columns(self, x: Floats) -> Floats:
         values = (
             np.full(len(x), _HEIGHT) if self.slope is None else np.clip(x[:, self.slope], -_REACH, _REACH)
@@ -66,6 +75,9 @@ class Wave:
     @property
     def features(self) -> set[int]:
         return {self.feature}
+
+    def harmonics(self, count: int) -> list["Wave"]:
+        return [Wave(self.feature, self.frequency * (1 + order)) for order in range(count)]
 
     def columns(self, x: Floats) -> Floats:
         angle = 2 * np.pi * self.frequency * x[:, self.feature]
@@ -93,7 +105,42 @@ class Grid:
         return hats
 
 
-Pattern = Rule | Wave | Grid
+@dataclass(frozen=True)
+class Staircase:
+    """A level of its own between each two cuts."""
+
+    axis: Axis
+    cuts: Floats
+
+    @property
+    def features(self) -> set[int]:
+        return set(self.axis.features)
+
+    def columns(self, x: Floats) -> Floats:
+        level = np.searchsorted(self.cuts, self.axis.values(x))
+        return _HEIGHT * (level == np.arange(1, len(self.cuts) + 1)[:, None]).T
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Gaussian bumps over a few features."""
+
+    over: tuple[int, ...]
+    centres: Floats  # (bumps, features)
+    width: float
+
+    @property
+    def features(self) -> set[int]:
+        return set(self.over)
+
+    def columns(self, x: Floats) -> Floats:
+        points = x[:, self.over]
+        squares = np.add.outer((self.centres**2).sum(axis=1), (points**2).sum(axis=1))
+        exponent = (self.centres @ points.T - squares / 2).T / self.width**2
+        return _HEIGHT * np.exp(np.maximum(exponent, -30))  # denormal numbers would slow every product
+
+
+Pattern = Rule | Wave | Grid | Staircase | Surface
 
 
 def pattern_columns(x: Floats, patterns: Sequence[Pattern]) -> Floats:

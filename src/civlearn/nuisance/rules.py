@@ -1,19 +1,24 @@
 """Sharpening a rough rule: exact thresholds, further conditions, and the direction of an oblique one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from scipy.special import expit
 
 from civlearn.arrays import Floats
-from civlearn.inference.least_squares import side_by_side, solve
-from civlearn.nuisance.bins import LEAST_ROWS
+from civlearn.inference.least_squares import least_squares, side_by_side, solve, with_intercept
+from civlearn.nuisance.bins import LEAST_ROWS, Bins
 from civlearn.nuisance.forward import ForwardFit
-from civlearn.nuisance.patterns import Axis, Condition, Rule
+from civlearn.nuisance.patterns import Axis, Condition, Pattern, Rule, pattern_columns
 
 MOST_CONDITIONS = 3
-_SOFTNESS = (0.3, 0.2, 0.1, 0.05, 0.03, 0.02, 0.01)  # of a step, in standard deviations
+_DIRECTIONS = 12
+_SOFTEST, _MOST_TURNS = 0.1, 20  # a step's softness is in standard deviations
+_COMPLETES = 2.0  # standard errors
+_SHIFTS = 8.0  # the chi-squared of a subgroup's own threshold
+_EDGE_ROWS = 8  # about as many as lie on the hardest step's slope
 
 
 def sharpened(
@@ -36,6 +41,56 @@ def sharpened(
             break
         gain, rule = more, longer
     return rule
+
+
+def add_completions(fit: ForwardFit, x: Floats, found: Sequence[Pattern]) -> list[Rule]:
+    """Parts and overlaps of the rules `found`. Their thresholds are known, so less proof will do."""
+    steps = [rule for rule in found if isinstance(rule, Rule) and rule.slope is None]
+    parts = [Rule((one,)) for rule in steps if len(rule.conditions) > 1 for one in rule.conditions]
+    rules = parts + [Rule(a.conditions + b.conditions) for a, b in combinations(steps, 2)]
+    if not rules:
+        return []
+    columns = pattern_columns(x, rules)
+    picks = fit.pick(columns, np.full(len(rules), _COMPLETES), len(steps) + 1)
+    fit.add(columns[:, picks])
+    return [rules[j] for j in picks]
+
+
+def by_subgroup(fit: ForwardFit, x: Floats, feature: int, flags: Sequence[int]) -> Rule | None:
+    """A threshold on one feature that each two-valued feature may shift, as a cutoff may differ by region."""
+    axis, rest, found = Axis((feature,)), np.ones(len(x)), []
+    for j in flags:
+        ends = x[:, j].min(), x[:, j].max()
+        common, rare = sorted(ends, key=abs)  # the feature is centred
+        gain, own = _best_cut(fit, x, axis, 1.0 * (x[:, j] == rare))
+        if own is not None and gain > _SHIFTS:
+            found.append((j, own.cut, rare - common))
+            rest *= x[:, j] != rare
+    if not found or (base := _best_cut(fit, x, axis, rest)[1]) is None:
+        return None
+    shifted, cuts, gaps = zip(*found, strict=True)
+    axis = Axis((feature, *shifted), (1.0, *((base.cut - np.array(cuts)) / gaps).tolist()))
+    rough = _with_best_cuts(fit, x, Rule((Condition(axis, base.cut),)))
+    return max(rough, _with_best_cuts(fit, x, _turned(fit, x, rough[1], 0)), key=lambda one: one[0])[1]
+
+
+def best_slanting(fit: ForwardFit, x: Floats, pair: tuple[int, ...]) -> Rule:
+    """A rough threshold on a weighted sum of two features, from a scan of every direction."""
+    angles = (np.arange(_DIRECTIONS) + 0.5) * np.pi / _DIRECTIONS
+    axes, pulls = [Axis(pair, (float(np.cos(angle)), float(np.sin(angle)))) for angle in angles], fit.pulls
+    rules = [
+        Rule((Condition(own.axis, own.best_step(own.sums(pulls))[1]),))
+        for own in (Bins(one, x) for one in axes)
+    ]
+    return rules[int(fit.gains(pattern_columns(x, rules))[0].argmax())]
+
+
+def best_round(fit: ForwardFit, x: Floats, pair: tuple[int, ...]) -> Rule:
+    """A rough threshold on the target's best quadratic in two features."""
+    axis = Axis(pair, quadratic=True)
+    slopes = least_squares(with_intercept(*axis.inputs(x)), fit.target, fit.rows)[1:]
+    rule = Rule((Condition(replace(axis, weights=tuple(slopes.tolist())), 0.0),))
+    return _with_best_cuts(fit, x, rule)[1]
 
 
 def _with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
@@ -81,9 +136,10 @@ def _best_cut(fit: ForwardFit, x: Floats, axis: Axis, others: Floats) -> tuple[f
 def _turned(fit: ForwardFit, x: Floats, rule: Rule, position: int) -> Rule:
     """Gauss-Newton on the weights of one condition, as a soft step that hardens."""
     condition, others = rule.conditions[position], _without(rule, position).columns(x)
-    inputs = side_by_side(x[:, list(condition.axis.features)], -np.ones(len(x)))
+    inputs = side_by_side(*condition.axis.inputs(x), -np.ones(len(x)))
     weights = np.array([*condition.axis.weights, condition.cut]) * (1 if condition.above else -1)
-    for softness in _SOFTNESS:
+    softness = _SOFTEST
+    for _ in range(_MOST_TURNS):
         weights /= (inputs @ weights).std()
         step = expit(inputs @ weights / softness)
         columns = fit.fresh(side_by_side(step, inputs * (step * (1 - step))[:, None]) * others[:, None])
@@ -91,8 +147,12 @@ def _turned(fit: ForwardFit, x: Floats, rule: Rule, position: int) -> Rule:
         # The weights' length sets only the softness, so that part of the move is dropped.
         move = np.array(moves) / (jump or np.inf)
         move -= weights * (move @ weights) / (weights @ weights)
-        weights += softness * move / max(float(np.linalg.norm(move)), 1.0)
-    axis = Axis(condition.axis.features, tuple(weights[:-1].tolist()))
+        length = float(np.linalg.norm(move))
+        weights += softness * move / max(length, 1.0)
+        softness *= 0.9 if length > 0.7 else 0.6  # hardened too soon, it could no longer travel
+        if softness * len(x) < _EDGE_ROWS:
+            break
+    axis = replace(condition.axis, weights=tuple(weights[:-1].tolist()))
     return _with(rule, position, Condition(axis, float(weights[-1])))
 
 

@@ -12,6 +12,8 @@ from civlearn.nuisance.basis import CURVES, Shapes, Term
 from civlearn.nuisance.forward import ForwardFit
 from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.patterns import Grid, Pattern, Rule
+from civlearn.nuisance.rules import add_completions
+from civlearn.nuisance.surfaces import add_surfaces
 
 _ROUNDS, _MOST_PATTERNS = 5, 12
 _SHORTLIST, _RIVALS = 24, 3
@@ -69,6 +71,7 @@ class TermFinder:
         lenience: float,
         *,
         only_rules: bool = False,
+        surfaces: bool = False,
     ) -> tuple[list[Term], list[Pattern]]:
         """The smooth terms and the patterns that explain `target`. The two kinds compete in each round."""
         fit, room, bar = ForwardFit(base, target, self.rows), _room(base), self.threshold - lenience
@@ -92,9 +95,8 @@ class TermFinder:
             )
 
             grid = None if only_rules else search.best_grid(fit, self._terms_by_feature(terms, patterns))
-            if grid and _goes_first(fit, grid[0], hats := grid[1].columns(self.x), values[:, picks[:1]]):
-                patterns.append(grid[1])
-                fit.add(hats)
+            if grid and _goes_first(fit, grid[0], grid[1].columns(self.x), values[:, picks[:1]]):
+                patterns += search.add_grid(fit, grid[1])
                 continue
             if not picks:
                 break
@@ -108,6 +110,9 @@ class TermFinder:
                 fit.add(best.column[:, None])
             else:
                 patterns += search.add_cycle(fit, best.pattern)
+        pieces = [{feature for feature, _ in term} for term in terms] + [one.features for one in patterns]
+        patterns += [] if only_rules else add_completions(fit, self.x, patterns)
+        patterns += add_surfaces(fit, self.x, search.graded_axes, pieces) if surfaces else []
         return terms, patterns
 
     def _terms_by_feature(self, terms: Sequence[Term], patterns: Sequence[Pattern]) -> list[int]:

@@ -17,6 +17,7 @@ _INDEX_CURVES, _SMOOTH_CURVES = 3, 7
 _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
 _LEAST_CORRELATION = 0.1  # of a target with its index; over so short a range any link is straight
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
+_PATCHWORK = 12
 _AMPLE_ROWS = 300  # with fewer, a needless control does cost
 
 
@@ -35,9 +36,17 @@ class Sieve:
 
     @classmethod
     def fit(
-        cls, finder: TermFinder, targets: Sequence[Floats], search: PatternSearch | None = None
+        cls,
+        finder: TermFinder,
+        targets: Sequence[Floats],
+        search: PatternSearch | None = None,
+        instruments: int = 0,
     ) -> "Sieve":
-        """Terms that explain any of the `targets`. With no `search` they are all smooth."""
+        """Terms that explain any of the `targets`. With no `search` they are all smooth.
+
+        Bias needs a miss in both an instrument and the outcome, so only the first targets, which serve as
+        `instruments`, get costly surfaces.
+        """
         if not finder.x.shape[1]:
             return cls.linear(0)
         sieve = cls._with_indices(finder, (), (), targets)
@@ -45,8 +54,10 @@ class Sieve:
         ample = len(basis) >= _AMPLE_ROWS
         for slopes in sieve.indices.T:
             search.add_index(slopes[1:])
-        for target in targets:
-            terms, patterns = finder.select_with_patterns(basis, target, search, _LENIENCE * ample)
+        for position, target in enumerate(targets):
+            terms, patterns = finder.select_with_patterns(
+                basis, target, search, _LENIENCE * ample, surfaces=ample and position < instruments
+            )
             if terms or patterns:
                 every, patterns = (*sieve.terms, *terms), [*sieve.patterns, *patterns]
                 every = _filled_in(every, patterns) if ample else every
@@ -83,6 +94,11 @@ class Sieve:
         """Those that some term or pattern uses."""
         smooth = {feature for term in self.terms for feature, _ in term}
         return smooth.union(*(pattern.features for pattern in self.patterns))
+
+    @property
+    def is_patchwork(self) -> bool:
+        """Whether it has so many rules across features that it has likely missed as many."""
+        return sum(len(pattern.features) > 1 for pattern in self.patterns) >= _PATCHWORK
 
     def expand(self, x: Floats) -> Floats:
         features = with_intercept(x, self.shapes.evaluate(x, self.terms), pattern_columns(x, self.patterns))

@@ -26,7 +26,7 @@ RECORDS = (
     Record("effect_basis", EffectBasis, "features shapes terms rules", "EffectBasis"),
     Record("basis", Shapes, "knots mixing", "Shapes"),
     Record("sieve", Sieve, "shapes terms indices index_shapes patterns", "Sieve"),
-    Record("axis", Axis, "features weights frequency"),
+    Record("axis", Axis, "features weights frequency quadratic"),
     Record("condition", Condition, "axis cut above"),
     Record("rule", Rule, "conditions slope"),
     Record("wave", Wave, "feature frequency growing"),
