@@ -176,6 +176,43 @@ def test_copies_are_named_and_not_believed():
     assert result.is_adjusted and result.reason.startswith("X1, X2 and X3 agree")
 
 
+def test_copies_are_not_believed_when_another_column_happens_to_agree():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x, (push, noise) = rng.normal(size=(10_000, 7)), rng.normal(size=(2, 10_000))
+        w = x @ [0.6, 0.6, 0.6, 0.6, 0.3, 0.5, -0.4] + push
+        result = search(table(x, w, w + x @ [0.6, 0.6, 0.6, 0.6, 0.3, -1, -1.5] + 2 * noise))
+        assert result.verdict != "identified" and covers(result.interval, 1)
+
+
+def test_confounders_of_like_size_are_seldom_taken_for_instruments():
+    studies = [civlearn.simulate("scattered", 14_000, seed) for seed in (16, 19, 21, 49, 125, 127, 152, 161)]
+    assert sum(harmed(search(study.data), 1) for study in studies) <= 4  # in each, three agree by chance
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_varying_effect_is_found_beside_fixed_effects(binary):
+    errors = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        level = rng.normal(size=300)[site := rng.integers(300, size=14_000)]
+        x = rng.normal(size=(14_000, 6)) + 0.4 * np.outer(level, rng.normal(size=6))
+        u, push, noise = rng.normal(size=(3, 14_000))
+        w = x[:, :5] @ [0.9, 0.75, 0.6, 0.6, -0.6] + u + 0.7 * level
+        w, effect = draw_flag(rng, w) if binary else w + push, 2 + x[:, 3]
+        y = effect * w + x[:, 3:] @ [0.7, 1.1, -0.5] + 2 * u + level + noise
+        errors.append(search(table(x, w, y, site=site), absorb="site").estimate - effect.mean())
+    assert np.median(np.abs(errors)) < 0.15
+
+
+def test_an_adjusted_headline_keeps_its_own_interval_inside():
+    results = [search(civlearn.simulate("unconfounded", 14_000, seed).data) for seed in range(6)]
+    assert all(result.is_adjusted and np.isfinite(result.interval).all() for result in results)
+    for result in results:
+        margin = 1.9 * result.adjusted.std_error
+        assert result.interval[0] < result.estimate - margin < result.estimate + margin < result.interval[1]
+
+
 def test_the_papers_premise_commits_and_covers_the_one_valid_column():
     studies = [civlearn.simulate("one", 4000, seed) for seed in range(12)]
     results = [search(study.data, assume="instrument") for study in studies]

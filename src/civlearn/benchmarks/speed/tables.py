@@ -15,7 +15,7 @@ _PENSION = {"e401": "Z", "p401": "W", "net_tfa": "Y", "e401k": "Z", "p401k": "W"
 def simulated(scenario: str, rows: int, columns: int = 0) -> pd.DataFrame:
     """A scenario, padded with noise to `columns` covariates."""
     data = simulate(scenario, rows, seed=1000).data
-    noise = np.random.default_rng(1000).normal(size=(max(columns + 2 - data.shape[1], 0), rows))
+    noise = np.random.default_rng(1001).normal(size=(max(columns + 2 - data.shape[1], 0), rows))
     return pd.concat([data, pd.DataFrame(noise.T, copy=False).add_prefix("N")], axis=1)
 
 

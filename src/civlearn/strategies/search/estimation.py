@@ -51,6 +51,8 @@ def estimated(analysis: Analysis, finding: Finding, *, may_train: bool) -> Estim
 
     rivals = [one.peak for one in finding.accounts[: finding.rivals] if finding.rivals > 1]
     covered = [posterior, *rivals, *finding.also]
+    if finding.best is None:  # the posterior takes it that something is hidden, and the estimate does not
+        covered.append(Posterior.normal(estimate, analysis.adjusted.average.cautious_error))
 
     def confidence_set(level: float) -> ConfidenceSet:
         return ConfidenceSet([hull((estimate, estimate), *(one.interval(level) for one in covered))])

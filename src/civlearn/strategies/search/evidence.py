@@ -11,9 +11,11 @@ The lean, the width and the share are summed over grids, so nothing here is rand
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from math import comb
 
 import numpy as np
+from scipy.special import logsumexp
 
 from civlearn.arrays import Floats
 from civlearn.strategies.search.candidates import Candidate, Screening
@@ -21,6 +23,7 @@ from civlearn.strategies.search.settings import SETTINGS
 
 _SHARES = np.array([0.15, 0.35, 0.6, 0.85])
 _SLAB_WIDTHS = np.geomspace(0.15, 12, 10)
+_CLUMP_SIZES = np.geomspace(0.1, 6, 20)  # relative to the middle slab's width
 _SLAB_LEANS = np.linspace(-4, 4, 9)
 
 
@@ -126,7 +129,10 @@ def weigh(screening: Screening, effects: Floats, scale: Scale) -> Evidence:
     chances = [comb(count, k) * (_SHARES**k * (1 - _SHARES) ** (count - k)).sum() for k in range(3)]
     chances.append(len(_SHARES) - sum(chances))
     given = np.where(np.arange(4) <= count, 1 / np.maximum(chances, 1e-300), 0.0)[:, None]
-    return Evidence(effects, totals.sum(axis=(1, 3)) * given, np.maximum(valid, 0) * given)
+    likelihood = totals.sum(axis=(1, 3)) * given
+    clumped = _clumped([*eligible, *screening.refuted], float(np.median(widths)), scale) - log_weight.max()
+    likelihood[0] += SETTINGS.clumped_odds * len(_SLAB_WIDTHS) * np.exp(min(clumped, 300))
+    return Evidence(effects, likelihood, np.maximum(valid, 0) * given)
 
 
 def allowing_lookalikes(evidence: Evidence, screening: Screening, scale: Scale, rows: int) -> Evidence:
@@ -153,16 +159,22 @@ def allowing_lookalikes(evidence: Evidence, screening: Screening, scale: Scale, 
 
 
 def _copies_factor(group: Sequence[Candidate], rows: int) -> float:
-    """The Bayes factor that the group's log slopes on W are one number, not several over a range of 1."""
+    """The Bayes factor that the group's log slopes on W are one number, not several over a range of 1.
+
+    Three or more may be copies, and the others agree with them by chance.
+    """
     least = np.median([one.strength for one in group]) / 4  # a far weaker column agrees with anything
-    group = [one for one in group if one.strength > least]
-    if len(group) < 3:
-        return 0.0
+    group = sorted((one for one in group if one.strength > least), key=lambda one: one.slopes[1])
     logs = np.log([one.slopes[1] for one in group])
     variances = np.array([1 / one.strength + 1 / rows for one in group])  # a column's scale errs too
-    pooled = 1 / (1 / variances).sum()
-    departures = logs - pooled * logs @ (1 / variances)
-    return float(density(departures, variances).prod() * np.sqrt(2 * np.pi * pooled))
+    factor = 0.0
+    for first, last in combinations(range(len(group)), 2):
+        if last - first > 1:
+            own, spread = logs[first : last + 1], variances[first : last + 1]
+            pooled = 1 / (1 / spread).sum()
+            alike = density(own - pooled * own @ (1 / spread), spread).prod() * np.sqrt(2 * np.pi * pooled)
+            factor += alike * SETTINGS.stray ** (len(group) - len(own))
+    return float(factor)
 
 
 def _slabs(candidates: Sequence[Candidate], scale: Scale) -> tuple[Floats, Floats, Floats]:
@@ -178,6 +190,22 @@ def _slabs(candidates: Sequence[Candidate], scale: Scale) -> tuple[Floats, Float
 
 def _slab(candidate: Candidate, widths: Floats, leans: Floats) -> Floats:
     return density(candidate.slopes[0] - leans * candidate.slopes[1], widths**2 + candidate.variance(leans))
+
+
+def _clumped(candidates: Sequence[Candidate], width: float, scale: Scale) -> float:
+    """The log likelihood that none is valid, and that their direct effects have either sign and a like size.
+
+    Their implied effects then fall in two clumps, within which some agree far more often than a slab expects.
+    """
+    effects, sizes = effect_grid([], scale)[:, None], width * _CLUMP_SIZES
+    total = np.log(scale.prior(effects) * np.gradient(effects, axis=0) / len(sizes))
+    for one in candidates:
+        direct = one.slopes[0] - effects * one.slopes[1]
+        variance = (SETTINGS.clump_spread * sizes) ** 2 + scale.variance(one, effects)
+        total = total + np.log(
+            (density(direct - sizes, variance) + density(direct + sizes, variance)) / 2 + 1e-200
+        )
+    return float(logsumexp(total))
 
 
 def _dipped_slab(

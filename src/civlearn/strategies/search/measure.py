@@ -40,8 +40,12 @@ def measure(
     structure = find_structure(head, finder)
     curvature = find_curvature(head, structure) if structure.first_stage.logistic and not named else None
 
+    fitted = (
+        structure.first_stage.with_fixed_effects(design) if design.absorbed and structure.modifiers else None
+    )
+
     def features(block: Sample) -> Floats:
-        values = structure.features(block.x)
+        values = structure.features(block.x, fitted(block) if fitted else None)
         return values if curvature is None else side_by_side(values, curvature.instrument(block.x, values))
 
     form = reduced_form(design, features, controls=1)

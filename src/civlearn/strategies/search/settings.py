@@ -42,16 +42,20 @@ class Settings:
     interval_prior: float = 1.5  # and the interval hardly does
     predictable_odds: float = 0.3  # for a column that the others predict, which a randomised one is not
     readings_odds: float = 0.1  # three or more readings of one variable are more often a confounder's
-    copies_odds: float = 0.3  # that columns which agree are interchangeable, before their slopes are seen
+    copies_odds: float = 0.1  # that columns which agree are interchangeable, before their slopes are seen
+    stray: float = 0.1  # the odds that a further column agrees with copies by chance, against its being valid
     one_score_odds: float = 10.0  # that unanimous columns make one score, as in many textbook simulations
     dissent: float = 4.5  # standard errors, for a column to disagree plainly; noise alone never gets there
     slab_gap: float = 0.6  # direct effects within this share of the slab's width are rare
+    clumped_odds: float = 0.5  # that no column is valid and all direct effects are about one size
+    clump_spread: float = 0.3  # of those sizes, relative to their mean
     tolerance: float = 0.004  # spreads by which valid columns may differ; it matters only on huge tables
 
     # The verdict.
-    to_move: float = 0.55  # the chance that an explanation needs to replace the adjusted estimate
-    to_move_if_tight: float = 0.2  # chance makes loose agreements often, and tight ones seldom
+    to_move: float = 0.5  # the chance that an explanation needs to replace the adjusted estimate
+    to_move_if_tight: float = 0.15  # chance makes loose agreements often, and tight ones seldom
     tight: float = 0.045  # spreads, of the standard error of the third most precise column that agrees
+    far: float = 6.0  # such standard errors from adjustment; a shorter move gains too little to risk
     least_gap: float = 2.0  # standard errors from adjustment, for curvature to move it with no agreeing pair
     likely_valid: float = 0.35  # the chance, within an explanation, at which a column is named in it
     rival: float = 0.25  # an explanation this likely, relative to the best, is its rival

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from civlearn.arrays import Floats
-from civlearn.design.design import Sample
+from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.inference.least_squares import least_squares, logistic, with_intercept
 from civlearn.nuisance.basis import Shapes, Term
 from civlearn.nuisance.selection import TermFinder
@@ -30,6 +30,11 @@ class FirstStage:
         index = features[:, : len(self.slopes)] @ self.slopes
         return expit(index) if self.logistic else index
 
+    def with_fixed_effects(self, design: Design) -> RowFunction:
+        """The prediction and the fixed effects' part together."""
+        left = design.within(lambda block: (block.w - self.predict(self.features(block.x)))[:, None])
+        return lambda block: block.w - left(block)[:, 0]
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -37,10 +42,15 @@ class Structure:
     outcome_terms: tuple[Term, ...]  # stand out in the outcome, and not in the treatment
     modifiers: tuple[Term, ...]  # with which the effect seems to vary; the empty term is the dose itself
 
-    def features(self, x: Floats) -> Floats:
-        """An intercept, x, the treatment's terms, the outcome's terms, and the modifiers times E[W | X]."""
+    def features(self, x: Floats, fitted: Floats | None = None) -> Floats:
+        """An intercept, x, the treatment's terms, the outcome's terms, and the modifiers times E[W | X].
+
+        With fixed effects, `fitted` gives E[W | X], since x does not hold their part of it.
+        """
         first, shapes = self.first_stage.features(x), self.first_stage.shapes
-        varying = _varying(shapes, x, self.modifiers, self.first_stage.predict(first))
+        varying = _varying(
+            shapes, x, self.modifiers, self.first_stage.predict(first) if fitted is None else fitted
+        )
         return np.concatenate([first, shapes.evaluate(x, self.outcome_terms), varying], axis=1)
 
 
@@ -52,16 +62,17 @@ def _varying(shapes: Shapes, x: Floats, modifiers: Sequence[Term], fitted: Float
 
 
 def find_structure(head: Sample, finder: TermFinder) -> Structure:
-    """With fixed effects the first stage is linear and has no modifiers, since E[W | X] leaves those out."""
-    x, rows, absorbing = head.x, head.rows, bool(head.absorbed)
+    """With fixed effects the first stage is linear."""
+    x, rows = head.x, head.rows
     w, y = rows.within(head.w), rows.within(head.y)
-    linked = head.treatment.binary and not absorbing
+    linked = head.treatment.binary and not head.absorbed
 
     def fit(terms: list[Term]) -> tuple[FirstStage, Floats, Floats]:
-        features = rows.within(with_intercept(x, finder.shapes.evaluate(x, terms)))
+        features = with_intercept(x, finder.shapes.evaluate(x, terms))
         slopes = logistic(features, w, rows.weights) if linked else least_squares(features, w, rows)
         stage = FirstStage(finder.shapes, tuple(terms), slopes, linked)
-        return stage, features, stage.predict(features)
+        fitted = stage.predict(features)
+        return stage, features, head.w - rows.within(head.w - fitted) if head.absorbed else fitted
 
     stage, features, fitted = fit([])
     terms, _ = finder.select(np.c_[features, fitted] if linked else features, w)
@@ -69,8 +80,8 @@ def find_structure(head: Sample, finder: TermFinder) -> Structure:
         stage, features, fitted = fit(terms)
     # W is in the base only to quieten the noise, which makes the outcome's own terms easier to see.
     base = np.c_[features, fitted, w] if linked else np.c_[features, w]
-    possible: list[Term] = [] if absorbing else [((j, 0),) for j in range(x.shape[1])]
-    if possible and not linked:  # times a propensity, a square is too like the square alone to tell apart
+    possible: list[Term] = [((j, 0),) for j in range(x.shape[1])]
+    if not head.treatment.binary:  # times a propensity, a square is too like the square alone to tell apart
         possible += [*(((j, 1),) for j in np.flatnonzero(head.covariates.continuous).tolist()), ()]
     outcome_terms, chosen = finder.select(base, y, extra=_varying(finder.shapes, x, possible, fitted))
     modifiers = [possible[position] for position in chosen]

@@ -158,7 +158,8 @@ def _needed(best: Posterior, measured: Measured) -> float:
         gap = abs(curvature.effect - measured.scale.adjusted) / measured.scale.implied_error(curvature)
         if gap < SETTINGS.least_gap:
             return 1.0
-    tight = len(errors) > 2 and errors[2] < SETTINGS.tight * measured.scale.spread
+    move = abs(best.quantile(0.5) - measured.scale.adjusted)
+    tight = len(errors) > 2 and errors[2] < min(SETTINGS.tight * measured.scale.spread, move / SETTINGS.far)
     return SETTINGS.to_move_if_tight if tight else SETTINGS.to_move
 
 
