@@ -16,6 +16,7 @@ from civlearn.genetics.slopes import Slopes
 from civlearn.options import DEFAULT_LEVEL
 
 PLEIOTROPY = ("balanced", "directional", "confounder")
+_PERVASIVE = "directional, in every SNP"
 STRENGTHS = ("weak", "strong", "selected")
 _INVALID = 0.3
 _GENOME_WIDE = 5.4513  # standard errors
@@ -28,7 +29,9 @@ def simulate_snps(seed: int, pleiotropy: str, strength: str) -> tuple[pd.DataFra
     Weak SNPs have a mean F of 4 to 16 and strong ones of 30 to 150. Selected ones are those of a larger pool
     that reach genome-wide significance in this same sample. `pleiotropy` may also be "none".
     """
-    rng = np.random.default_rng([seed, ("none", *PLEIOTROPY).index(pleiotropy), STRENGTHS.index(strength)])
+    rng = np.random.default_rng(
+        [seed, ("none", *PLEIOTROPY, _PERVASIVE).index(pleiotropy), STRENGTHS.index(strength)]
+    )
     count, effect = round(20 * 25 ** rng.random()), rng.uniform(-1, 1)
     pool = 100 * count if strength == "selected" else count
     frequency = rng.uniform(0.1, 0.9, pool)
@@ -49,8 +52,8 @@ def simulate_snps(seed: int, pleiotropy: str, strength: str) -> tuple[pd.DataFra
         "balanced": typical * rng.normal(size=count),
         "directional": typical * rng.uniform(0, 2, count),
         "confounder": true_x * rng.normal(1, 0.2, count),
-    }[pleiotropy] * (rng.uniform(0.3, 1.5) * rng.choice([-1, 1]))
-    direct[round(_INVALID * count) :] = 0.0
+    }[pleiotropy.split(",")[0]] * (rng.uniform(0.3, 1.5) * rng.choice([-1, 1]))
+    direct[count if pleiotropy == _PERVASIVE else round(_INVALID * count) :] = 0.0
     y, allele = rng.normal(effect * true_x + direct, y_error), rng.choice([-1, 1], count)
     columns = {"beta.exposure": allele * x, "se.exposure": x_error, "beta.outcome": allele * y}
     return pd.DataFrame(columns | {"se.outcome": y_error, "valid": direct == 0}), effect
@@ -61,8 +64,11 @@ class MendelianBenchmark:
     runs: pd.DataFrame  # a row for each study and method
 
     def records(self) -> list[dict[str, Any]]:
-        pooled = self.runs.assign(pleiotropy="all", strength="all")
-        cells = pd.concat([self.runs, pooled]).groupby(["pleiotropy", "strength", "method"], sort=False)
+        some, every = (self.runs[self.runs["pleiotropy"].eq(_PERVASIVE) == own] for own in (False, True))
+        pooled = some.assign(pleiotropy="all", strength="all")
+        cells = pd.concat([some, pooled, every.assign(strength="all")]).groupby(
+            ["pleiotropy", "strength", "method"], sort=False
+        )
         figures = cells.agg(
             runs=("error", "size"),
             coverage=("covered", "mean"),
@@ -81,7 +87,7 @@ class MendelianBenchmark:
                 *design,
                 *(f"{methods[key]['coverage']:.0%}" for key in list(_SHOWN)[:2]),
                 *(number(methods[key]["median_width"]) for key in list(_SHOWN)[:2]),
-                *(number(methods[key]["mean_error"]) for key in _SHOWN),
+                *(number(methods[key]["mean_error"]) if key in methods else "" for key in _SHOWN),
             ]
             for design, methods in cells.items()
         ]
@@ -95,7 +101,14 @@ class MendelianBenchmark:
             f"Coverage and median width of the {phrases.percent(DEFAULT_LEVEL)} interval, and mean absolute "
             "error. The median is the weighted one. The oracle is debiased IVW on the valid SNPs alone."
         )
-        return [Table(f"Summary statistics with {_INVALID:.0%} of SNPs invalid", header, rows, [note])]
+        return [
+            Table(
+                f"Summary statistics with {_INVALID:.0%} of SNPs invalid, and last with all",
+                header,
+                rows,
+                [note],
+            )
+        ]
 
 
 def mendelian_benchmark(repeats: int = 100, first_seed: int = 1000) -> MendelianBenchmark:
@@ -103,10 +116,12 @@ def mendelian_benchmark(repeats: int = 100, first_seed: int = 1000) -> Mendelian
     if repeats < 1 or first_seed < 0:
         raise InputError("The number of repeats must be at least 1, and the first seed at least 0.")
     runs = []
-    for pleiotropy, strength, seed in product(PLEIOTROPY, STRENGTHS, range(first_seed, first_seed + repeats)):
+    seeds = range(first_seed, first_seed + repeats)
+    for pleiotropy, strength, seed in product((*PLEIOTROPY, _PERVASIVE), STRENGTHS, seeds):
         snps, effect = simulate_snps(seed, pleiotropy, strength)
         answers = mendelian(snps).answers[["estimate", "low", "high"]]
-        if oracle := debiased(Slopes.oriented(*snps[snps["valid"]].to_numpy(float).T[:4])):
+        valid = snps[snps["valid"]].to_numpy(float).T[:4]
+        if valid.size and (oracle := debiased(Slopes.oriented(*valid))):
             answers.loc["oracle"] = (oracle.estimate, *oracle.interval(DEFAULT_LEVEL))
         runs += [
             (pleiotropy, strength, method, abs(estimate - effect), low <= effect <= high, high - low)

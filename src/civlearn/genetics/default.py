@@ -19,7 +19,7 @@ from civlearn.result import AnswerRow
 KEY = "plurality"
 _ASSUMPTION = (
     "The SNPs are independent, and the densest group of those that agree reaches the outcome only through "
-    "the exposure, apart from direct effects that average zero."
+    "the exposure, apart from direct effects that are unrelated to their strength."
 )
 _FEW_ASSUMPTION = "At least one SNP reaches the outcome only through the exposure."
 _NO_SIGNAL = "The SNPs do not clearly move the exposure, so they cannot bound the effect."
@@ -42,7 +42,7 @@ def default_answer(slopes: Slopes, threshold: float, level: float) -> Default:
     low, high = posterior.interval(DEFAULT_LEVEL)
     error = (high - low) / (2 * float(ndtri((1 + DEFAULT_LEVEL) / 2))) if math.isfinite(high - low) else None
     pieces = ConfidenceSet([posterior.interval(level)])
-    row = AnswerRow(KEY, posterior.quantile(0.5), pieces, _ASSUMPTION, reason, error)
+    row = AnswerRow(KEY, posterior.estimate, pieces, _ASSUMPTION, reason, error)
     return Default(row, posterior.p_value(), verdict, posterior.chance_valid)
 
 
@@ -65,7 +65,7 @@ def _judge(posterior: Plurality, slopes: Slopes) -> tuple[str, str]:
             "Another group of SNPs, with another effect, could be the valid one. The interval covers both.",
         )
     if posterior.scatter:
-        return "identified", f"Allowing for balanced pleiotropy, {agreeing} agree on one effect."
+        return "identified", f"Allowing for pleiotropy in all of them, {agreeing} agree on one effect."
     return "identified", f"A{agreeing[1:]} agree on one effect."
 
 

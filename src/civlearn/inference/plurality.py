@@ -27,7 +27,10 @@ from civlearn.inference.shrinkage import shrink
 
 _OUTLIERS = 0.01
 _NO_SCATTER = 0.6  # the prior chance that valid candidates have no direct effect at all
-_NO_DRIFT, _NO_SHIFT = 0.8, 0.4  # likewise, that direct effects average zero
+_NO_DRIFT, _NO_SHIFT = 0.4, 0.4  # likewise, that direct effects average zero
+# The interval must allow for pleiotropy in every candidate. The estimate gains by believing it only on
+# evidence, so there the odds of a scatter, and those of a drift, are cut by these factors.
+_SCATTER_DOUBT, _DRIFT_DOUBT = 0.3, 0.05
 _USUAL_SHARE = 0.65  # valid shares above this are equally likely beforehand, and those below ever less so
 _ALL_VALID = 0.06  # the part of the share's range that stands for no invalid group at all
 _NARROWEST = 0.3  # of the sampling error: direct effects smaller than this cannot be told from none
@@ -41,6 +44,7 @@ class Plurality:
     effects: Floats  # rising; fine where the mass is
     mass: Floats  # by effect; sums to 1
     valid: Floats  # (candidates, effects): the part of `mass` in which each candidate is valid
+    estimate: float
     scatter: float  # the posterior median of the valid candidates' direct effects' spread
     far: float  # the likelihood of an infinite effect, relative to the likeliest effect's
 
@@ -61,13 +65,17 @@ class Plurality:
         """Equal tails. It is unbounded when the candidates may not move the treatment at all."""
         if self.far > np.exp(-0.5 * ndtri((1 + level) / 2) ** 2):
             return -np.inf, np.inf
-        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        return min(self.quantile((1 - level) / 2), self.estimate), max(
+            self.quantile((1 + level) / 2), self.estimate
+        )
 
     def p_value(self, effect: float = 0.0) -> float:
         """One minus the lowest level whose interval holds `effect`."""
         below = np.interp(effect, self.effects, np.cumsum(self.mass) - self.mass / 2)
         above = np.interp(effect, self.effects, np.cumsum(self.mass[::-1])[::-1] - self.mass / 2)
         unbounded = 1 - erf(np.sqrt(-np.log(max(self.far, 1e-300))))
+        if (self.estimate - effect) * (self.quantile(0.5) - effect) <= 0:
+            return 1.0
         return float(min(1.0, max(2 * min(below, above), unbounded)))
 
 
@@ -77,6 +85,7 @@ def weigh(
     *,
     prior: Callable[[Floats], Floats] | None = None,
     threshold: float = 0.0,
+    asserted: bool = False,
 ) -> Plurality:
     """The posterior over the effect, and each candidate's chance of being valid.
 
@@ -84,6 +93,7 @@ def weigh(
     second. Different candidates' errors must be independent. `prior` gives the effect's density, up to a
     constant; the default is a Cauchy as wide as the slopes' own ratio. If candidates were chosen because
     these very slopes on the treatment exceed some number of standard errors, `threshold` is that number.
+    If it is `asserted` that some candidates are valid, the interval doubts pleiotropy as the estimate does.
     Time is linear in the candidates.
     """
     model = _Model(slopes, covariances, prior, threshold)
@@ -95,6 +105,7 @@ def weigh(
 
     # Averaging the effect's exact conditional posterior over the draws gives smooth, accurate tails.
     mass, valid = np.zeros(len(angles)), np.zeros((len(angles), len(slopes)))
+    pointed = np.zeros(len(angles))
     some = model.parameters(points[np.argsort(points[:, 0])[1::3]])
     for share, scale, scatter, drift, invalid in zip(
         some.share, some.scale, some.scatter, some.drift, model.invalid(some), strict=True
@@ -103,15 +114,21 @@ def weigh(
         either = if_valid + invalid
         log_mass = np.log(either).sum(axis=1) + log_prior
         given = np.exp(log_mass - log_mass.max())
-        given /= given.sum() * len(some.share)
+        given /= given.sum()
+        belief = (_SCATTER_DOUBT if scatter else 1.0) * (_DRIFT_DOUBT if drift else 1.0)
+        pointed += given * belief
+        given *= belief if asserted else 1.0
         mass += given
         valid += given[:, None] * if_valid / either
+    mass, valid, pointed = mass / mass.sum(), valid / mass.sum(), pointed / pointed.sum()
     likelihood = np.log(mass + 1e-300) - log_prior
     order = slice(None, None, 1 if model.unit > 0 else -1)
     return Plurality(
         effects=(model.origin + model.unit * effects[:, 0])[order],
         mass=mass[order],
         valid=valid[order].T,
+        estimate=model.origin
+        + model.unit * float(np.interp(0.5, np.cumsum(pointed) - pointed / 2, effects[:, 0])),
         scatter=float(np.median(drawn.scatter) * model.outcome_unit),
         far=float(np.exp(max(likelihood[[0, -1]].max() - likelihood.max(), min(0.0, -model.gain)))),
     )

@@ -31,7 +31,9 @@ def among_many(controls: Controls) -> Finding:
     scale, owner = scale_of(form, design.count), design.covariates.owner[named]
 
     def weigh(slopes: Floats, covariances: Floats) -> plurality.Plurality:
-        return plurality.weigh(slopes, covariances, prior=lambda at: scale.prior(at, SETTINGS.interval_prior))
+        return plurality.weigh(
+            slopes, covariances, prior=lambda at: scale.prior(at, SETTINGS.interval_prior), asserted=True
+        )
 
     found = weigh(form.slopes.T, np.einsum("aibi->iab", form.covariance))
     chances, valid = found.chance_valid, found.valid
