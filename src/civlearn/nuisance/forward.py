@@ -6,6 +6,8 @@ from civlearn.arrays import Floats
 from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import side_by_side, solve
 
+ROWS_TO_SEE = 6000  # with fewer, a term can be too faint to stand out and yet large enough to bias
+
 
 class ForwardFit:
     """Columns are held less the fixed effects and times the root of the weights, so sums are plain."""
@@ -14,6 +16,7 @@ class ForwardFit:
         self.rows, self.target = rows, target
         self.design, target = self._held(base), self._held(target)
         self._gram = self.design.T @ self.design
+        self._inverse = solve(self._gram, np.eye(len(self._gram)))
         self.left = target - self.design @ solve(self._gram, self.design.T @ target)
 
     @property
@@ -31,7 +34,7 @@ class ForwardFit:
     def fresh(self, columns: Floats) -> Floats:
         """What the fit does not already hold of each column. Zero, if that is only rounding error."""
         values = self._held(columns)
-        fresh = values - (solve(self._gram, self.design.T @ values).T @ self.design.T).T
+        fresh = values - ((self._inverse @ (self.design.T @ values)).T @ self.design.T).T
         fresh[:, _squares(fresh) <= 1e-6 * _squares(values)] = 0.0
         return np.asfortranarray(fresh)
 
@@ -61,12 +64,13 @@ class ForwardFit:
 
     def held_share(self, sums: Floats) -> Floats:
         """The sum of squares that the fit already holds of each column, given its products with `design`."""
-        return np.einsum("ij,ij->i", sums @ solve(self._gram, np.eye(len(self._gram))), sums)
+        return np.einsum("ij,ij->i", sums @ self._inverse, sums)
 
     def add(self, columns: Floats) -> None:
         values = self._held(columns)
         crossed = self.design.T @ values
         self._gram = np.block([[self._gram, crossed], [crossed.T, values.T @ values]])
+        self._inverse = solve(self._gram, np.eye(len(self._gram)))
         self.design = side_by_side(self.design, values)
         self.left = self.left - self.design @ solve(self._gram, self.design.T @ self.left)
 

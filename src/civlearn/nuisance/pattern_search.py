@@ -13,13 +13,25 @@ from civlearn.nuisance.bins import HARMONICS, Bins
 from civlearn.nuisance.forward import ForwardFit
 from civlearn.nuisance.jumps import best_staircase, sharpest_cycle
 from civlearn.nuisance.patterns import Axis, Condition, Grid, Pattern, Rule, Wave, pattern_columns
-from civlearn.nuisance.rules import MOST_CONDITIONS, best_round, best_slanting, by_subgroup, sharpened
+from civlearn.nuisance.rules import (
+    MOST_CONDITIONS,
+    aligned,
+    best_round,
+    best_slanting,
+    by_subgroup,
+    sharpened,
+)
 
 _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
 _SEEDS = 3
 _LEAST_ROWS, _LEAST_CLUSTERS = 200, 100
 _ROUGH = 0.75  # the share of its final gain that a rough rule shows already
 _PROMISING = 0.3  # of the best rough rule's gain, for a pair of features to be tried together
+_THOROUGH_ROUNDS, _ROUGH_EDGE = (
+    3,
+    0.6,
+)  # such an edge is found early, and roughly gains this share of a corner
+_CHEAP = 100_000  # numbers in a fit so quick that every edge is worth trying
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
 _WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
 _FREE_LEAD = 1.4  # free weights can patch several plain rules roughly, so they must do clearly better
@@ -59,7 +71,7 @@ class PatternSearch:
             self._bins = [*self._bins, Bins(axis, self.x)]
 
     def best_rule(
-        self, fit: ForwardFit, found: Sequence[Pattern], bar: float, rival: float
+        self, fit: ForwardFit, found: Sequence[Pattern], bar: float, rival: float, *, thorough: bool
     ) -> Proposal | None:
         """None if no rough rule reaches the bar, and comes near the gain of a `rival` term."""
         if not (seeds := self._seeds(fit.pulls, found)):
@@ -68,24 +80,32 @@ class PatternSearch:
         if gains[best := int(gains.argmax())] < max(bar**2, _ROUGH * rival):
             return None
         narrower = partial(self._narrower, pulls=fit.pulls)
-        sharpen = partial(sharpened, fit, self.x, narrower=narrower, price=bar**2 * inflation[best])
-        plain = sharpen(seeds[best])
+        rules = [sharpened(fit, self.x, seeds[best], narrower, bar**2 * inflation[best])]
+        if fit.design.size < _CHEAP or (thorough and len(found) < _THOROUGH_ROUNDS):
+            order = np.argsort(-gains, kind="stable")
+            rules += self._other_edges(
+                fit, rules[0], [seeds[j] for j in order if gains[j] > _PROMISING * gains[best]]
+            )
+        columns = pattern_columns(self.x, rules)
+        least = np.array([bar**2 + _WEIGHT_PRICE * rule.free_weights for rule in rules])
+        lead = np.array([_FREE_LEAD if rule.free_weights else 1.0 for rule in rules])
+        best = int(np.argmax((fit.gains(columns)[0] - least) / lead)) if len(rules) > 1 else 0
+        return _proposal(fit, rules[best], columns[:, best], least[best])
+
+    def _other_edges(self, fit: ForwardFit, plain: Rule, promising: Sequence[Rule]) -> list[Rule]:
+        """A slanting, round or shifting edge first shows as a corner, or as a change of slope."""
         flags = sorted(self.features - self._graded)
-        others = [by_subgroup(fit, self.x, j, flags) for j in sorted(plain.features & self._graded)[:1]]
-        # A slanting or a round edge first shows as a corner, or as a change of slope.
-        promising = [
-            seeds[j] for j in np.argsort(-gains, kind="stable") if gains[j] > _PROMISING * gains[best]
-        ]
+        found = [by_subgroup(fit, self.x, j, flags) for j in sorted(plain.features & self._graded)[:1]]
         pairs = (tuple(sorted(one.features & self._graded)) for one in (plain, *promising))
         if pair := next((one for one in pairs if len(one) == 2), None):
-            others += [sharpen(rough(fit, self.x, pair)) for rough in (best_slanting, best_round)]
-        rules = [plain, *filter(None, others)]
-        columns = pattern_columns(self.x, rules)
-        gains = fit.gains(columns)[0]
-        least = np.array([bar**2 + _WEIGHT_PRICE * rule.free_weights for rule in rules])
-        lead = np.array([1.0 if not rule.free_weights else _FREE_LEAD for rule in rules])
-        best = int(np.argmax((gains - least) / lead))
-        return _proposal(fit, rules[best], columns[:, best], least[best])
+            found += [best_slanting(fit, self.x, pair), best_round(fit, self.x, pair)]
+        rough = list(filter(None, found))
+        to_beat, *gains = fit.gains(pattern_columns(self.x, [plain, *rough]))[0]
+        return [
+            aligned(fit, self.x, rule)[1]
+            for rule, gain in zip(rough, gains, strict=True)
+            if gain > _ROUGH_EDGE * to_beat or fit.design.size < _CHEAP
+        ]
 
     def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
         pulls = fit.pulls

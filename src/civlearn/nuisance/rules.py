@@ -10,12 +10,12 @@ from scipy.special import expit
 from civlearn.arrays import Floats
 from civlearn.inference.least_squares import least_squares, side_by_side, solve, with_intercept
 from civlearn.nuisance.bins import LEAST_ROWS, Bins
-from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.forward import ROWS_TO_SEE, ForwardFit
 from civlearn.nuisance.patterns import Axis, Condition, Pattern, Rule, pattern_columns
 
 MOST_CONDITIONS = 3
 _DIRECTIONS = 12
-_SOFTEST, _MOST_TURNS = 0.1, 20  # a step's softness is in standard deviations
+_SOFTEST, _MOST_TURNS = 0.1, 16  # a step's softness is in standard deviations
 _COMPLETES = 2.0  # standard errors
 _SHIFTS = 8.0  # the chi-squared of a subgroup's own threshold
 _EDGE_ROWS = 8  # about as many as lie on the hardest step's slope
@@ -25,11 +25,7 @@ def sharpened(
     fit: ForwardFit, x: Floats, rule: Rule, narrower: Callable[[Rule], Condition], price: float
 ) -> Rule:
     """The best rule near `rule`. Each further condition must add `price` to its chi-squared."""
-    gain, rule = _with_best_cuts(fit, x, rule)
-    for position, condition in enumerate(rule.conditions):
-        if len(condition.axis.features) > 1:
-            more, turned = _with_best_cuts(fit, x, _turned(fit, x, rule, position))
-            gain, rule = (more, turned) if more > gain else (gain, rule)
+    gain, rule = aligned(fit, x, rule)
     while len(rule.conditions) < MOST_CONDITIONS:
         longer = replace(rule, conditions=(narrower(rule), *rule.conditions))
         whole, part = fit.fresh(side_by_side(rule.columns(x), longer.columns(x))).T
@@ -43,12 +39,22 @@ def sharpened(
     return rule
 
 
+def aligned(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
+    """The rule with its best thresholds and directions, and its chi-squared."""
+    gain, rule = _with_best_cuts(fit, x, rule)
+    for position, condition in enumerate(rule.conditions):
+        if len(condition.axis.features) > 1:
+            more, turned = _with_best_cuts(fit, x, _turned(fit, x, rule, position))
+            gain, rule = (more, turned) if more > gain else (gain, rule)
+    return gain, rule
+
+
 def add_completions(fit: ForwardFit, x: Floats, found: Sequence[Pattern]) -> list[Rule]:
     """Parts and overlaps of the rules `found`. Their thresholds are known, so less proof will do."""
     steps = [rule for rule in found if isinstance(rule, Rule) and rule.slope is None]
     parts = [Rule((one,)) for rule in steps if len(rule.conditions) > 1 for one in rule.conditions]
     rules = parts + [Rule(a.conditions + b.conditions) for a, b in combinations(steps, 2)]
-    if not rules:
+    if not rules or len(x) > ROWS_TO_SEE:
         return []
     columns = pattern_columns(x, rules)
     picks = fit.pick(columns, np.full(len(rules), _COMPLETES), len(steps) + 1)
@@ -70,8 +76,7 @@ def by_subgroup(fit: ForwardFit, x: Floats, feature: int, flags: Sequence[int]) 
         return None
     shifted, cuts, gaps = zip(*found, strict=True)
     axis = Axis((feature, *shifted), (1.0, *((base.cut - np.array(cuts)) / gaps).tolist()))
-    rough = _with_best_cuts(fit, x, Rule((Condition(axis, base.cut),)))
-    return max(rough, _with_best_cuts(fit, x, _turned(fit, x, rough[1], 0)), key=lambda one: one[0])[1]
+    return _with_best_cuts(fit, x, Rule((Condition(axis, base.cut),)))[1]
 
 
 def best_slanting(fit: ForwardFit, x: Floats, pair: tuple[int, ...]) -> Rule:

@@ -71,9 +71,12 @@ class TermFinder:
         lenience: float,
         *,
         only_rules: bool = False,
-        surfaces: bool = False,
+        thorough: bool = True,
     ) -> tuple[list[Term], list[Pattern]]:
-        """The smooth terms and the patterns that explain `target`. The two kinds compete in each round."""
+        """The smooth terms and the patterns that explain `target`. The two kinds compete in each round.
+
+        A `thorough` search also tries the costly shapes.
+        """
         fit, room, bar = ForwardFit(base, target, self.rows), _room(base), self.threshold - lenience
         terms: list[Term] = []
         patterns: list[Pattern] = []
@@ -84,7 +87,7 @@ class TermFinder:
             shortlist = self._shortlist(fit.pulls, terms) if smooth_rounds < _ROUNDS else []
             values, bars = self.shapes.evaluate(self.x, shortlist), np.full(len(shortlist), bar)
             rival = fit.gains(values[:, :_RIVALS])[0].max(initial=0)
-            proposals = [search.best_rule(fit, patterns, bar + RULE_PRICE, rival)]
+            proposals = [search.best_rule(fit, patterns, bar + RULE_PRICE, rival, thorough=thorough)]
             proposals += [] if only_rules else [search.best_cycle(fit, bar + RULE_PRICE)]
             best = max(filter(None, proposals), key=lambda proposal: proposal.margin, default=None)
             if best is not None:
@@ -111,8 +114,9 @@ class TermFinder:
             else:
                 patterns += search.add_cycle(fit, best.pattern)
         pieces = [{feature for feature, _ in term} for term in terms] + [one.features for one in patterns]
-        patterns += [] if only_rules else add_completions(fit, self.x, patterns)
-        patterns += add_surfaces(fit, self.x, search.graded_axes, pieces) if surfaces else []
+        if not only_rules:
+            patterns += add_completions(fit, self.x, patterns)
+            patterns += add_surfaces(fit, self.x, search.graded_axes, pieces) if thorough else []
         return terms, patterns
 
     def _terms_by_feature(self, terms: Sequence[Term], patterns: Sequence[Pattern]) -> list[int]:

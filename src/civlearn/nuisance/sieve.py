@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _INDEX_CURVES, _SMOOTH_CURVES = 3, 7
 _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
 _LEAST_CORRELATION = 0.1  # of a target with its index; over so short a range any link is straight
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
-_PATCHWORK = 12
+_PATCHWORK = 14
 _AMPLE_ROWS = 300  # with fewer, a needless control does cost
 
 
@@ -28,6 +28,7 @@ class Sieve:
     indices: Floats  # each target's fitted slopes; a link function is a curve in such an index
     index_shapes: Shapes
     patterns: tuple[Pattern, ...] = ()
+    is_patchwork: bool = False  # an instrument needed so many rules across features that it likely has more
 
     @classmethod
     def linear(cls, width: int) -> "Sieve":
@@ -45,7 +46,7 @@ class Sieve:
         """Terms that explain any of the `targets`. With no `search` they are all smooth.
 
         Bias needs a miss in both an instrument and the outcome, so only the first targets, which serve as
-        `instruments`, get costly surfaces.
+        `instruments`, get a thorough search.
         """
         if not finder.x.shape[1]:
             return cls.linear(0)
@@ -54,16 +55,18 @@ class Sieve:
         ample = len(basis) >= _AMPLE_ROWS
         for slopes in sieve.indices.T:
             search.add_index(slopes[1:])
+        across = 0
         for position, target in enumerate(targets):
             terms, patterns = finder.select_with_patterns(
-                basis, target, search, _LENIENCE * ample, surfaces=ample and position < instruments
+                basis, target, search, _LENIENCE * ample, thorough=ample and position < instruments
             )
+            across += sum(len(one.features) > 1 for one in patterns) * (position < instruments)
             if terms or patterns:
                 every, patterns = (*sieve.terms, *terms), [*sieve.patterns, *patterns]
                 every = _filled_in(every, patterns) if ample else every
                 sieve = cls._with_indices(finder, every, tuple(patterns), targets)
                 basis = sieve.expand(finder.x)
-        return sieve
+        return replace(sieve, is_patchwork=across >= _PATCHWORK)
 
     @classmethod
     def _with_indices(
@@ -94,11 +97,6 @@ class Sieve:
         """Those that some term or pattern uses."""
         smooth = {feature for term in self.terms for feature, _ in term}
         return smooth.union(*(pattern.features for pattern in self.patterns))
-
-    @property
-    def is_patchwork(self) -> bool:
-        """Whether it has so many rules across features that it has likely missed as many."""
-        return sum(len(pattern.features) > 1 for pattern in self.patterns) >= _PATCHWORK
 
     def expand(self, x: Floats) -> Floats:
         features = with_intercept(x, self.shapes.evaluate(x, self.terms), pattern_columns(x, self.patterns))

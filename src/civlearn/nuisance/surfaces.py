@@ -9,13 +9,13 @@ import numpy as np
 from civlearn.arrays import Floats, Ints
 from civlearn.inference.least_squares import with_intercept
 from civlearn.nuisance.bins import Bins, excess_in_cells
-from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.forward import ROWS_TO_SEE, ForwardFit
 from civlearn.nuisance.patterns import Surface
 
 _MOST_PAIRED, _MOST_IN_THREES, _MOST_SURFACES = 12, 4, 3
 _SLICES, _ROWS_PER_CELL = 16, 4  # of the finest table in which residuals are summed
 _BAR, _SUSPECT_BAR = 3.5, 2.0  # standard errors; the second where each feature has needed several pieces
-_PATCHWORK, _ROWS_TO_SEE = 3, 6000  # with fewer rows, what so many pieces leave can bias and yet not show
+_PATCHWORK = 3  # pieces
 _BUMPS, _ROWS_PER_BUMP = (36, 72, 144, 288), 8
 _BUMP_PRICE = 1.3  # below Akaike's 2, because a needless bump costs little and a missed one biases
 _WIDTH = 1.5  # of a bump, relative to the farthest that any row lies from a centre
@@ -44,7 +44,7 @@ def add_surfaces(
         cells = _cells([slices[j] for j in features], side)
         if score < bar or not excess_in_cells(cells, pulls, fit.rows, bar):
             shared = {one: sum(piece >= set(one) for piece in pieces) for one in bars}
-            if shared[features := max(bars, key=shared.__getitem__)] < _PATCHWORK or len(x) > _ROWS_TO_SEE:
+            if shared[features := max(bars, key=shared.__getitem__)] < _PATCHWORK or len(x) > ROWS_TO_SEE:
                 break
         del bars[features]
         # The pieces have taken the plainest parts of the surface, which would hide how fine it must be.
