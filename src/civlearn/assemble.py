@@ -119,10 +119,17 @@ def _within(answer: Answer, possible: Interval, level: float) -> Answer:
             std_error=None,
             p_value=None,
         )
+    estimate = float(np.clip(answer.estimate, *possible))
+
+    def confidence_set(level: float) -> ConfidenceSet:
+        """The piece that held the estimate may have been cut away."""
+        inside = answer.confidence_set(level).clipped(possible)
+        return inside.holding(estimate) if abs(answer.estimate - estimate) > 0 else inside
+
     return replace(
         answer,
-        estimate=float(np.clip(answer.estimate, *possible)),
-        confidence_set=lambda level: answer.confidence_set(level).clipped(possible),
+        estimate=estimate,
+        confidence_set=confidence_set,
         classical_set=answer.classical_set and answer.classical_set.clipped(possible),
     )
 

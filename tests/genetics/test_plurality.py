@@ -77,7 +77,16 @@ def test_signs_order_units_and_shifts_change_nothing(seed, y_unit, x_unit, shift
 
 def test_it_covers_and_beats_the_weighted_median():
     benchmark = mendelian_benchmark(repeats=4, first_seed=0)
-    pooled = {row["method"]: row for row in benchmark.records() if row["strength"] == "all"}
+    pooled = {row["method"]: row for row in benchmark.records() if row["pleiotropy"] == "all"}
     assert pooled["plurality"]["coverage"] >= 0.85 and pooled["plurality"]["median_width"] < 0.3
     assert pooled["plurality"]["mean_error"] < 0.8 * pooled["weighted_median"]["mean_error"]
-    assert len(benchmark.tables()[0].rows) == 10
+    assert len(benchmark.tables()[0].rows) == 11
+
+
+def test_the_interval_allows_for_a_direct_effect_of_one_sign_in_every_snp():
+    covered = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        low, high = weigh(*measured(rng, rng.uniform(5, 15, 60), rng.uniform(0, 10, 60))).interval(0.95)
+        covered.append(low < 0.5 < high < low + 2)
+    assert sum(covered) >= 10

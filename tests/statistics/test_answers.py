@@ -200,3 +200,12 @@ def test_least_squares_is_given_where_flexible_controls_differ_from_it():
     flexible = civlearn.estimate(data, "w", "y", assume="unconfounded")
     assert flexible.estimate == pytest.approx(1, abs=0.1)
     assert f"(OLS) it is {ols:.4g} " in flexible.reason
+
+
+def test_an_estimate_that_is_cut_to_the_possible_range_stays_in_its_interval():
+    for seed in range(80):
+        rng = np.random.default_rng(seed)
+        z, w = rng.integers(2, size=(2, 200))
+        data = pd.DataFrame({"Z": z, "W": w, "Y": 1 * (rng.random(200) < 0.85 - 0.8 * w + 0.1 * z)})
+        result = civlearn.estimate(data, "W", "Y", instruments="Z", method="linear")
+        assert -1 <= result.interval[0] <= result.estimate <= result.interval[1] <= 1

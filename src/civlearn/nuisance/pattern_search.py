@@ -133,7 +133,7 @@ class PatternSearch:
         """Add the jumps and harmonics that matter, and let later rules and grids use the cycle's phase."""
         pulls, axis = fit.pulls, Axis((first.feature,), frequency=first.frequency)
         squares, waves = pulls @ pulls, pattern_columns(self.x, first.harmonics(HARMONICS))
-        noise = float(squares / len(pulls) * (1 - fit.explained(waves) / (fit.left @ fit.left))) + 1e-300
+        noise = float(squares / len(pulls) * max(1 - fit.explained(waves) / (fit.left @ fit.left), 1e-6))
         powers = ((pulls @ waves) ** 2).reshape(-1, 2).sum(axis=1) * 2 / len(pulls) / noise
         phase = Bins(sharpest_cycle(axis, self.x, pulls, noise), self.x)
         margin, staircase = best_staircase(phase, pulls, noise)
@@ -175,9 +175,9 @@ class PatternSearch:
     def _add_jumps(self, fit: ForwardFit, bins: Bins, pulls: Floats) -> list[Pattern]:
         """Jumps show best in the `pulls` from before anything smoother was fitted along their axis."""
         _, staircase = best_staircase(bins, pulls, float(np.mean(fit.pulls**2)) + 1e-300)
-        if not len(staircase.cuts):
+        if not fit.fresh(columns := staircase.columns(self.x)).any():  # as when a grid has every value
             return []
-        fit.add(staircase.columns(self.x))
+        fit.add(columns)
         return [staircase]
 
     def _bins_of(self, axis: Axis) -> Bins:

@@ -25,7 +25,7 @@ RECORDS = (
     ),
     Record("effect_basis", EffectBasis, "features shapes terms rules", "EffectBasis"),
     Record("basis", Shapes, "knots mixing", "Shapes"),
-    Record("sieve", Sieve, "shapes terms indices index_shapes patterns", "Sieve"),
+    Record("sieve", Sieve, "shapes terms indices index_shapes patterns is_patchwork", "Sieve"),
     Record("axis", Axis, "features weights frequency quadratic"),
     Record("condition", Condition, "axis cut above"),
     Record("rule", Rule, "conditions slope"),
