@@ -44,7 +44,7 @@ class Plurality:
     effects: Floats  # rising; fine where the mass is
     mass: Floats  # by effect; sums to 1
     valid: Floats  # (candidates, effects): the part of `mass` in which each candidate is valid
-    estimate: float
+    estimate: float  # the median under a prior that doubts pleiotropy in every candidate
     scatter: float  # the posterior median of the valid candidates' direct effects' spread
     far: float  # the likelihood of an infinite effect, relative to the likeliest effect's
 
@@ -65,9 +65,8 @@ class Plurality:
         """Equal tails. It is unbounded when the candidates may not move the treatment at all."""
         if self.far > np.exp(-0.5 * ndtri((1 + level) / 2) ** 2):
             return -np.inf, np.inf
-        return min(self.quantile((1 - level) / 2), self.estimate), max(
-            self.quantile((1 + level) / 2), self.estimate
-        )
+        low, high = self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        return min(low, self.estimate), max(high, self.estimate)
 
     def p_value(self, effect: float = 0.0) -> float:
         """One minus the lowest level whose interval holds `effect`."""
@@ -122,13 +121,13 @@ def weigh(
         valid += given[:, None] * if_valid / either
     mass, valid, pointed = mass / mass.sum(), valid / mass.sum(), pointed / pointed.sum()
     likelihood = np.log(mass + 1e-300) - log_prior
+    median = float(np.interp(0.5, np.cumsum(pointed) - pointed / 2, effects[:, 0]))
     order = slice(None, None, 1 if model.unit > 0 else -1)
     return Plurality(
         effects=(model.origin + model.unit * effects[:, 0])[order],
         mass=mass[order],
         valid=valid[order].T,
-        estimate=model.origin
-        + model.unit * float(np.interp(0.5, np.cumsum(pointed) - pointed / 2, effects[:, 0])),
+        estimate=model.origin + model.unit * median,
         scatter=float(np.median(drawn.scatter) * model.outcome_unit),
         far=float(np.exp(max(likelihood[[0, -1]].max() - likelihood.max(), min(0.0, -model.gain)))),
     )

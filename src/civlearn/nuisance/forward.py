@@ -7,6 +7,7 @@ from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import side_by_side, solve
 
 ROWS_TO_SEE = 6000  # with fewer, a term can be too faint to stand out and yet large enough to bias
+_SMALL = 100_000  # numbers
 
 
 class ForwardFit:
@@ -23,6 +24,11 @@ class ForwardFit:
     def pulls(self) -> Floats:
         """The weighted residuals, whose product with a raw column is its score."""
         return self.rows.weigh(self.left, power=0.5)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is so quick that even unlikely terms are worth trying."""
+        return self.design.size < _SMALL
 
     @property
     def noise(self) -> float:

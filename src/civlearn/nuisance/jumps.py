@@ -6,12 +6,22 @@ import numpy as np
 
 from civlearn.arrays import Floats, Ints
 from civlearn.nuisance.bins import Bins
+from civlearn.nuisance.forward import ForwardFit
 from civlearn.nuisance.patterns import Axis, Staircase
 
 _JUMP_PRICE = 8.0  # chi-squared; low, because a needless jump costs little and a missed one biases
 _MOST_JUMPS = 128
 _PHASES = 192
 _DRIFTS = (0.03, 0.004)  # cycles over the whole span, searched in turn
+
+
+def add_jumps(fit: ForwardFit, x: Floats, bins: Bins, pulls: Floats) -> list[Staircase]:
+    """Jumps show best in the `pulls` from before anything smoother was fitted along their axis."""
+    _, staircase = best_staircase(bins, pulls, float(np.mean(fit.pulls**2)) + 1e-300)
+    if not fit.fresh(columns := staircase.columns(x)).any():  # as when a grid has every value
+        return []
+    fit.add(columns)
+    return [staircase]
 
 
 def best_staircase(bins: Bins, pulls: Floats, noise: float) -> tuple[float, Staircase]:

@@ -9,34 +9,23 @@ import numpy as np
 
 from civlearn.arrays import Floats
 from civlearn.design.rows import Rows
-from civlearn.nuisance.bins import HARMONICS, Bins
+from civlearn.nuisance.bins import Bins
+from civlearn.nuisance.cycles import add_cycle
+from civlearn.nuisance.edges import other_edges
 from civlearn.nuisance.forward import ForwardFit
-from civlearn.nuisance.jumps import best_staircase, sharpest_cycle
+from civlearn.nuisance.jumps import add_jumps
 from civlearn.nuisance.patterns import Axis, Condition, Grid, Pattern, Rule, Wave, pattern_columns
-from civlearn.nuisance.rules import (
-    MOST_CONDITIONS,
-    aligned,
-    best_round,
-    best_slanting,
-    by_subgroup,
-    sharpened,
-)
+from civlearn.nuisance.rules import MOST_CONDITIONS, sharpened
 
 _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
 _SEEDS = 3
 _LEAST_ROWS, _LEAST_CLUSTERS = 200, 100
 _ROUGH = 0.75  # the share of its final gain that a rough rule shows already
 _PROMISING = 0.3  # of the best rough rule's gain, for a pair of features to be tried together
-_THOROUGH_ROUNDS, _ROUGH_EDGE = (
-    3,
-    0.6,
-)  # such an edge is found early, and roughly gains this share of a corner
-_CHEAP = 100_000  # numbers in a fit so quick that every edge is worth trying
+_THOROUGH_ROUNDS = 3  # a slanting or round edge that matters is found early
 _CYCLE_PRICE = 9.0  # the chi-squared that searching a thousand frequencies costs, beyond a rule's
 _WEIGHT_PRICE = 3.0  # likewise, fitting one more weight of an oblique threshold
 _FREE_LEAD = 1.4  # free weights can patch several plain rules roughly, so they must do clearly better
-_HARMONIC_GAIN, _HARMONIC_PRICE = 4.0, 6.0  # to be added, and against a staircase
-_ROWS_PER_KNOT, _MOST_KNOTS = 16, 256
 
 
 @dataclass(frozen=True)
@@ -81,31 +70,15 @@ class PatternSearch:
             return None
         narrower = partial(self._narrower, pulls=fit.pulls)
         rules = [sharpened(fit, self.x, seeds[best], narrower, bar**2 * inflation[best])]
-        if fit.design.size < _CHEAP or (thorough and len(found) < _THOROUGH_ROUNDS):
+        if fit.is_small or (thorough and len(found) < _THOROUGH_ROUNDS):
             order = np.argsort(-gains, kind="stable")
-            rules += self._other_edges(
-                fit, rules[0], [seeds[j] for j in order if gains[j] > _PROMISING * gains[best]]
-            )
+            corners = rules + [seeds[j] for j in order if gains[j] > _PROMISING * gains[best]]
+            rules += other_edges(fit, self.x, corners, self._graded, sorted(self.features - self._graded))
         columns = pattern_columns(self.x, rules)
         least = np.array([bar**2 + _WEIGHT_PRICE * rule.free_weights for rule in rules])
         lead = np.array([_FREE_LEAD if rule.free_weights else 1.0 for rule in rules])
         best = int(np.argmax((fit.gains(columns)[0] - least) / lead)) if len(rules) > 1 else 0
         return _proposal(fit, rules[best], columns[:, best], least[best])
-
-    def _other_edges(self, fit: ForwardFit, plain: Rule, promising: Sequence[Rule]) -> list[Rule]:
-        """A slanting, round or shifting edge first shows as a corner, or as a change of slope."""
-        flags = sorted(self.features - self._graded)
-        found = [by_subgroup(fit, self.x, j, flags) for j in sorted(plain.features & self._graded)[:1]]
-        pairs = (tuple(sorted(one.features & self._graded)) for one in (plain, *promising))
-        if pair := next((one for one in pairs if len(one) == 2), None):
-            found += [best_slanting(fit, self.x, pair), best_round(fit, self.x, pair)]
-        rough = list(filter(None, found))
-        to_beat, *gains = fit.gains(pattern_columns(self.x, [plain, *rough]))[0]
-        return [
-            aligned(fit, self.x, rule)[1]
-            for rule, gain in zip(rough, gains, strict=True)
-            if gain > _ROUGH_EDGE * to_beat or fit.design.size < _CHEAP
-        ]
 
     def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
         pulls = fit.pulls
@@ -130,35 +103,8 @@ class PatternSearch:
         return (best[0], self._bins[best[2]].grid(best[1])) if best[0] else None
 
     def add_cycle(self, fit: ForwardFit, first: Wave) -> list[Pattern]:
-        """Add the jumps and harmonics that matter, and let later rules and grids use the cycle's phase."""
-        pulls, axis = fit.pulls, Axis((first.feature,), frequency=first.frequency)
-        squares, waves = pulls @ pulls, pattern_columns(self.x, first.harmonics(HARMONICS))
-        noise = float(squares / len(pulls) * max(1 - fit.explained(waves) / (fit.left @ fit.left), 1e-6))
-        powers = ((pulls @ waves) ** 2).reshape(-1, 2).sum(axis=1) * 2 / len(pulls) / noise
-        phase = Bins(sharpest_cycle(axis, self.x, pulls, noise), self.x)
-        margin, staircase = best_staircase(phase, pulls, noise)
-        added: list[Pattern] = []
-        if jumps := margin > np.maximum(powers - _HARMONIC_PRICE, 0).sum():
-            first = replace(first, frequency=phase.axis.frequency)
-            fit.add(staircase.columns(self.x))
-            added.append(staircase)
-        else:
-            phase = Bins(axis, self.x)
-        for wave in (*first.harmonics(HARMONICS), replace(first, growing=True)):
-            if fit.gains(columns := wave.columns(self.x))[0].sum() > _HARMONIC_GAIN:
-                fit.add(columns)
-                added.append(wave)
-        whole = self._bins_of(Axis((first.feature,)))
-        if len(added) > HARMONICS / 2:
-            # So jagged a cycle has more that is too small to see; or it is a trend that looks like one.
-            grids = [
-                own.grid(min(len(self.x) // _ROWS_PER_KNOT, own.occupied // 2, _MOST_KNOTS) + 2)
-                for own in (phase, whole)
-            ]
-            added.append(max(grids, key=lambda grid: fit.explained(grid.columns(self.x))))
-            fit.add(added[-1].columns(self.x))
-        if jumps or len(added) > HARMONICS / 2:
-            added += self._add_jumps(fit, whole, pulls)
+        """Add what matters of a cycle to the fit, and let later rules and grids use its phase."""
+        added, phase = add_cycle(fit, self.x, first, self._bins_of(Axis((first.feature,))))
         self._bins = [*self._bins, phase]
         self._add_steps([phase])
         return added
@@ -166,19 +112,11 @@ class PatternSearch:
     def add_grid(self, fit: ForwardFit, grid: Grid) -> list[Pattern]:
         pulls = fit.pulls
         fit.add(grid.columns(self.x))
-        return [grid, *self._add_jumps(fit, self._bins_of(grid.axis), pulls)]
+        return [grid, *add_jumps(fit, self.x, self._bins_of(grid.axis), pulls)]
 
     @property
     def graded_axes(self) -> list[Bins]:
         return [self._bins_of(Axis((feature,))) for feature in sorted(self._graded)]
-
-    def _add_jumps(self, fit: ForwardFit, bins: Bins, pulls: Floats) -> list[Pattern]:
-        """Jumps show best in the `pulls` from before anything smoother was fitted along their axis."""
-        _, staircase = best_staircase(bins, pulls, float(np.mean(fit.pulls**2)) + 1e-300)
-        if not fit.fresh(columns := staircase.columns(self.x)).any():  # as when a grid has every value
-            return []
-        fit.add(columns)
-        return [staircase]
 
     def _bins_of(self, axis: Axis) -> Bins:
         return next(own for own in self._bins if own.axis == axis)

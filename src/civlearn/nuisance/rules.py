@@ -8,16 +8,14 @@ import numpy as np
 from scipy.special import expit
 
 from civlearn.arrays import Floats
-from civlearn.inference.least_squares import least_squares, side_by_side, solve, with_intercept
-from civlearn.nuisance.bins import LEAST_ROWS, Bins
+from civlearn.inference.least_squares import side_by_side, solve
+from civlearn.nuisance.bins import LEAST_ROWS
 from civlearn.nuisance.forward import ROWS_TO_SEE, ForwardFit
 from civlearn.nuisance.patterns import Axis, Condition, Pattern, Rule, pattern_columns
 
 MOST_CONDITIONS = 3
-_DIRECTIONS = 12
 _SOFTEST, _MOST_TURNS = 0.1, 16  # a step's softness is in standard deviations
 _COMPLETES = 2.0  # standard errors
-_SHIFTS = 8.0  # the chi-squared of a subgroup's own threshold
 _EDGE_ROWS = 8  # about as many as lie on the hardest step's slope
 
 
@@ -32,7 +30,7 @@ def sharpened(
         part = part - whole * (whole @ part) / (whole @ whole + 1e-300)
         if (fit.left @ part) ** 2 < price / 2 * fit.noise * (part @ part):
             break  # even roughly placed, a real condition shows half of its worth
-        more, longer = _with_best_cuts(fit, x, longer)
+        more, longer = with_best_cuts(fit, x, longer)
         if more < gain + price:
             break
         gain, rule = more, longer
@@ -41,10 +39,10 @@ def sharpened(
 
 def aligned(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
     """The rule with its best thresholds and directions, and its chi-squared."""
-    gain, rule = _with_best_cuts(fit, x, rule)
+    gain, rule = with_best_cuts(fit, x, rule)
     for position, condition in enumerate(rule.conditions):
         if len(condition.axis.features) > 1:
-            more, turned = _with_best_cuts(fit, x, _turned(fit, x, rule, position))
+            more, turned = with_best_cuts(fit, x, _turned(fit, x, rule, position))
             gain, rule = (more, turned) if more > gain else (gain, rule)
     return gain, rule
 
@@ -62,54 +60,18 @@ def add_completions(fit: ForwardFit, x: Floats, found: Sequence[Pattern]) -> lis
     return [rules[j] for j in picks]
 
 
-def by_subgroup(fit: ForwardFit, x: Floats, feature: int, flags: Sequence[int]) -> Rule | None:
-    """A threshold on one feature that each two-valued feature may shift, as a cutoff may differ by region."""
-    axis, rest, found = Axis((feature,)), np.ones(len(x)), []
-    for j in flags:
-        ends = x[:, j].min(), x[:, j].max()
-        common, rare = sorted(ends, key=abs)  # the feature is centred
-        gain, own = _best_cut(fit, x, axis, 1.0 * (x[:, j] == rare))
-        if own is not None and gain > _SHIFTS:
-            found.append((j, own.cut, rare - common))
-            rest *= x[:, j] != rare
-    if not found or (base := _best_cut(fit, x, axis, rest)[1]) is None:
-        return None
-    shifted, cuts, gaps = zip(*found, strict=True)
-    axis = Axis((feature, *shifted), (1.0, *((base.cut - np.array(cuts)) / gaps).tolist()))
-    return _with_best_cuts(fit, x, Rule((Condition(axis, base.cut),)))[1]
-
-
-def best_slanting(fit: ForwardFit, x: Floats, pair: tuple[int, ...]) -> Rule:
-    """A rough threshold on a weighted sum of two features, from a scan of every direction."""
-    angles = (np.arange(_DIRECTIONS) + 0.5) * np.pi / _DIRECTIONS
-    axes, pulls = [Axis(pair, (float(np.cos(angle)), float(np.sin(angle)))) for angle in angles], fit.pulls
-    rules = [
-        Rule((Condition(own.axis, own.best_step(own.sums(pulls))[1]),))
-        for own in (Bins(one, x) for one in axes)
-    ]
-    return rules[int(fit.gains(pattern_columns(x, rules))[0].argmax())]
-
-
-def best_round(fit: ForwardFit, x: Floats, pair: tuple[int, ...]) -> Rule:
-    """A rough threshold on the target's best quadratic in two features."""
-    axis = Axis(pair, quadratic=True)
-    slopes = least_squares(with_intercept(*axis.inputs(x)), fit.target, fit.rows)[1:]
-    rule = Rule((Condition(replace(axis, weights=tuple(slopes.tolist())), 0.0),))
-    return _with_best_cuts(fit, x, rule)[1]
-
-
-def _with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
+def with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
     """Each threshold in turn, given the others, and then the first once more."""
     gain, count = 0.0, len(rule.conditions)
     for position in [*range(count), 0][: 2 * count - 1]:
         axis = rule.conditions[position].axis
-        gain, condition = _best_cut(fit, x, axis, _without(rule, position).columns(x))
+        gain, condition = best_cut(fit, x, axis, _without(rule, position).columns(x))
         if condition is not None:
             rule = _with(rule, position, condition)
     return gain, rule
 
 
-def _best_cut(fit: ForwardFit, x: Floats, axis: Axis, others: Floats) -> tuple[float, Condition | None]:
+def best_cut(fit: ForwardFit, x: Floats, axis: Axis, others: Floats) -> tuple[float, Condition | None]:
     """The exact gain of every threshold, on both sides, from running sums along the axis."""
     values, inside = axis.values(x), np.flatnonzero(others)
     order = inside[np.argsort(values[inside])]

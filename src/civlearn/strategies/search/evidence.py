@@ -23,8 +23,8 @@ from civlearn.strategies.search.settings import SETTINGS
 
 _SHARES = np.array([0.15, 0.35, 0.6, 0.85])
 _SLAB_WIDTHS = np.geomspace(0.15, 12, 10)
-_CLUMP_SIZES = np.geomspace(0.1, 6, 20)  # relative to the middle slab's width
 _SLAB_LEANS = np.linspace(-4, 4, 9)
+_CLUMP_SIZES = np.geomspace(0.1, 6, 20)  # relative to the middle slab's width
 
 
 @dataclass(frozen=True)
@@ -202,9 +202,8 @@ def _clumped(candidates: Sequence[Candidate], width: float, scale: Scale) -> flo
     for one in candidates:
         direct = one.slopes[0] - effects * one.slopes[1]
         variance = (SETTINGS.clump_spread * sizes) ** 2 + scale.variance(one, effects)
-        total = total + np.log(
-            (density(direct - sizes, variance) + density(direct + sizes, variance)) / 2 + 1e-200
-        )
+        either = density(direct - sizes, variance) + density(direct + sizes, variance)
+        total = total + np.log(either / 2 + 1e-200)
     return float(logsumexp(total))
 
 
