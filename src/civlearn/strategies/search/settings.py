@@ -56,7 +56,7 @@ class Settings:
     to_move_if_tight: float = 0.15  # chance makes loose agreements often, and tight ones seldom
     tight: float = 0.045  # spreads, of the standard error of the third most precise column that agrees
     far: float = 6.0  # such standard errors from adjustment; a shorter move gains too little to risk
-    least_gap: float = 2.0  # standard errors from adjustment, for curvature to move it with no agreeing pair
+    least_gap: float = 2.3  # standard errors from adjustment, for curvature to move it with no agreeing pair
     likely_valid: float = 0.35  # the chance, within an explanation, at which a column is named in it
     rival: float = 0.25  # an explanation this likely, relative to the best, is its rival
     worth_listing: float = 0.025  # the chance below which an explanation is not shown
