@@ -110,6 +110,7 @@ def test_the_interval_allows_for_controls_that_have_not_settled(named):
     options = {"instruments": "Z"} if named else {"assume": "unconfounded"}
     result, linear = fit(data, **options), fit(data, method="linear", **options)
     assert result.interval[0] < 1 < result.interval[1] < linear.interval[0]
+    assert "widened" in result.covariance and "widened" not in linear.covariance
 
 
 def test_the_adjusted_estimate_holds_the_other_treatment_fixed():

@@ -180,9 +180,10 @@ class SecondStage:
     @property
     def errors(self) -> str:
         """Which covariance was used."""
+        widened = ", widened for controls that had not settled" if self.scores.drift else ""
         if not self.design.clusters:
-            return "robust (HC1)"
-        clustered = f"clustered by {' and '.join(self.design.clusters)} (CR1)"
+            return f"robust (HC1){widened}"
+        clustered = f"clustered by {' and '.join(self.design.clusters)} (CR1){widened}"
         dof = f"{phrases.number(round(self.dof, 1))} degrees of freedom"
         return f"{clustered}; intervals by the jackknife (CR3), {dof}" if self.single.applied else clustered
 
