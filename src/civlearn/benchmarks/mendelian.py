@@ -47,13 +47,14 @@ def simulate_snps(seed: int, pleiotropy: str, strength: str) -> tuple[pd.DataFra
     x, true_x, x_error, y_error = x[used], true_x[used], x_error[used], y_error[used]
 
     count, typical = len(used), np.sqrt(np.mean(true_x**2))
+    pervasive = pleiotropy == _PERVASIVE
     direct = {
         "none": np.zeros(count),
         "balanced": typical * rng.normal(size=count),
         "directional": typical * rng.uniform(0, 2, count),
         "confounder": true_x * rng.normal(1, 0.2, count),
-    }[pleiotropy.split(",")[0]] * (rng.uniform(0.3, 1.5) * rng.choice([-1, 1]))
-    direct[count if pleiotropy == _PERVASIVE else round(_INVALID * count) :] = 0.0
+    }["directional" if pervasive else pleiotropy] * (rng.uniform(0.3, 1.5) * rng.choice([-1, 1]))
+    direct[count if pervasive else round(_INVALID * count) :] = 0.0
     y, allele = rng.normal(effect * true_x + direct, y_error), rng.choice([-1, 1], count)
     columns = {"beta.exposure": allele * x, "se.exposure": x_error, "beta.outcome": allele * y}
     return pd.DataFrame(columns | {"se.outcome": y_error, "valid": direct == 0}), effect

@@ -204,10 +204,8 @@ class Controls:
         sample, head = self.design, self.head
         if self.linear or self.learner is not None or not isinstance(sample, Sample):
             return []
-        curved, named = (
-            sorted(self.sieve.curved_features & self._search.features),
-            len(head.instruments.features),
-        )
+        curved = sorted(self.sieve.curved_features & self._search.features)
+        named = len(head.instruments.features)
         if sample.count > MOST_BOOSTED_ROWS or len(curved) < 2 or named > _MOST_CURVED_INSTRUMENTS:
             return []
         instruments = head.z[:] if named else head.w[:, None]

@@ -109,9 +109,10 @@ class PatternSearch:
         self._add_steps([phase])
         return added
 
-    def add_grid(self, fit: ForwardFit, grid: Grid) -> list[Pattern]:
+    def add_grid(self, fit: ForwardFit, grid: Grid, hats: Floats) -> list[Pattern]:
+        """Add the grid, whose columns are `hats`, and the jumps that it blurs."""
         pulls = fit.pulls
-        fit.add(grid.columns(self.x))
+        fit.add(hats)
         return [grid, *add_jumps(fit, self.x, self._bins_of(grid.axis), pulls)]
 
     @property

@@ -98,8 +98,8 @@ class TermFinder:
             )
 
             grid = None if only_rules else search.best_grid(fit, self._terms_by_feature(terms, patterns))
-            if grid and _goes_first(fit, grid[0], grid[1].columns(self.x), values[:, picks[:1]]):
-                patterns += search.add_grid(fit, grid[1])
+            if grid and _goes_first(fit, grid[0], hats := grid[1].columns(self.x), values[:, picks[:1]]):
+                patterns += search.add_grid(fit, grid[1], hats)
                 continue
             if not picks:
                 break
@@ -113,10 +113,12 @@ class TermFinder:
                 fit.add(best.column[:, None])
             else:
                 patterns += search.add_cycle(fit, best.pattern)
+        if only_rules:
+            return terms, patterns
         pieces = [{feature for feature, _ in term} for term in terms] + [one.features for one in patterns]
-        if not only_rules:
-            patterns += add_completions(fit, self.x, patterns)
-            patterns += add_surfaces(fit, self.x, search.graded_axes, pieces) if thorough else []
+        patterns += add_completions(fit, self.x, patterns)
+        if thorough:
+            patterns += add_surfaces(fit, self.x, search.graded_axes, pieces)
         return terms, patterns
 
     def _terms_by_feature(self, terms: Sequence[Term], patterns: Sequence[Pattern]) -> list[int]:

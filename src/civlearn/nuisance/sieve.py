@@ -17,7 +17,7 @@ _INDEX_CURVES, _SMOOTH_CURVES = 3, 7
 _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries their noise across folds
 _LEAST_CORRELATION = 0.1  # of a target with its index; over so short a range any link is straight
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
-_PATCHWORK = 14
+_PATCHWORK = 14  # patterns across features; about all that one search has rounds for
 _AMPLE_ROWS = 300  # with fewer, a needless control does cost
 
 

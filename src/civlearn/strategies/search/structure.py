@@ -71,8 +71,8 @@ def find_structure(head: Sample, finder: TermFinder) -> Structure:
         features = with_intercept(x, finder.shapes.evaluate(x, terms))
         slopes = logistic(features, w, rows.weights) if linked else least_squares(features, w, rows)
         stage = FirstStage(finder.shapes, tuple(terms), slopes, linked)
-        fitted = stage.predict(features)
-        return stage, features, head.w - rows.within(head.w - fitted) if head.absorbed else fitted
+        fitted = head.values(stage.with_fixed_effects(head)) if head.absorbed else stage.predict(features)
+        return stage, features, fitted
 
     stage, features, fitted = fit([])
     terms, _ = finder.select(np.c_[features, fitted] if linked else features, w)
