@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from civlearn import InputError
 from civlearn.io.read import read
+from civlearn.io.values import parse
 
 PLAIN = "wage,educ,city\n1200.5,12,Zürich\n-3.25,16,None\n,9,New York\n"
 CLEAN = pd.DataFrame(
@@ -42,6 +43,8 @@ SAME_TABLE = {
     "title": "Wages in 1976\n\n" + PLAIN,
     "title and Windows line ends": ("\nWages\n\n" + PLAIN).replace("\n", "\r\n"),
     "title with a year": "Wages, 1976\n" + PLAIN,
+    "a comment with as many commas": "# wave 1, adults, weighted\n" + PLAIN,
+    "comments with more": "#\n# waves 1, 2, 3, 4, 5, 6, 7\n## by a, b, c\n" + PLAIN,
     "padded title": "Wages,,\n,,\n" + PLAIN,
     "units": PLAIN.replace("city\n", "city\ncents,years,\n"),
     "dashes as units": PLAIN.replace("city\n", "city\n-,-,-\n"),
@@ -107,11 +110,17 @@ def test_a_bad_byte_far_down_is_found(read_text):
         ("a,b\nx,1\ny,2\nTotal,3\n", "--skip-footer 1"),
         ("a;b\n1.234;1\n2.500;2\n", "'1.234'.*--decimal"),
         ('a,b\n"1,234",1\n"2,500",2\n', "'1,234'.*--decimal"),
+        ('a,b\n3.154,"120,80"\n2.500,"135,90"\n', "'3.154'.*--decimal"),
+        ("a;b\n3,154;1.1\n2,500;1.2\n", "'3,154'.*--decimal"),
+        ("a;b\n3.154;1,2\n2.500;2\n", "'3.154'.*--decimal"),
+        ("a\tb\tc\n" + '1\t"\t3\n2\tok\t4\n' * 20, "lines 2 to 4.*ditto"),
+        ("a,b\n" + "1,ok\n" * 200 + '1,"\n2,"\n', "lines 202 to 203.*ditto"),
+        ('a\tb\n1\t"big\n2\t12"\n3\tx\n', "lines 2 to 3"),
         ("", "empty"),
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n,,9\n", "line 3 has 3"),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_a_doubtful_file_is_refused_with_its_cause(read_text, text, message):
     with pytest.raises(InputError, match=message):
@@ -251,3 +260,23 @@ def test_any_written_table_comes_back_exactly(tmp_path_factory, rows, delimiter,
     except InputError:
         return
     assert list(detected.itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("choices", [["1", "2", "1,2"], ["1,2", "2,3", "1,3"], ["1,2,3", "2,1", "3"]])
+def test_lists_of_choices_are_no_decimals(read_text, delimiter, choices):
+    written = pd.DataFrame({"lwage": [3.154, 2.871, 3.002], "benefits": choices})
+    frame = read_text(written.to_csv(index=False, sep=delimiter))
+    assert frame.to_dict("list") == written.to_dict("list")
+    assert parse(frame["benefits"]).is_category
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_dotted_codes_stay_distinct(read_text, delimiter):
+    frame = read_text("a,b\n1.1,1.5\n1.2,2.0\n1.10,2.5\n".replace(",", delimiter))
+    assert frame.to_dict("list") == {"a": ["1.1", "1.2", "1.10"], "b": [1.5, 2.0, 2.5]}
+
+
+@pytest.mark.parametrize("first", ["# a", "#", "# of children"])
+def test_names_may_start_like_a_comment(read_text, first):
+    assert list(read_text(f"{first},b\n1,2\n3,4\n")) == [first, "b"]

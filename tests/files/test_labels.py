@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import civlearn
 from civlearn.design.targets import encode_target
+from civlearn.io.scales import off_the_scale
 from civlearn.io.values import parse
 from civlearn.io.words import means_no_answer
 
@@ -128,3 +129,96 @@ def test_an_ordered_category_of_numbers_keeps_them():
 def test_three_arms_are_not_told_to_drop_rows():
     with pytest.raises(civlearn.InputError, match=r"treatment=\[.*Keep every row"):
         fit(TABLE.assign(w=np.array(["a", "b", "c"])[ROW % 3]))
+
+
+def _with_third_code(save, column, labels, code, label):
+    plain = TABLE.assign(y=1 * (TABLE["y"] > 3))
+    coded = plain.assign(**{column: np.where(ROW < 9, code, 2 - plain[column])})
+    path = save(coded, **{column: {1: labels[0], 2: labels[1]} | ({code: label} if label else {})})
+    return path, fit(plain[9:]).estimate
+
+
+@pytest.mark.parametrize("column", ["w", "y", "z"])
+@pytest.mark.parametrize(
+    ("labels", "code", "label"),
+    [
+        (("Yes", "No"), -7, "proxy"),
+        (("Yes", "No"), 0, "Non-interview"),
+        (("Yes", "No"), 3, "Declined"),
+        (("Yes", "No"), 3, "Not sure"),
+        (("Yes", "No"), 3, "No contact"),
+        (("Yes", "No"), 9, None),
+        (("[1] Ja", "[2] Nein"), -1, "[-1] keine Angabe"),
+        (("Insured", "Uninsured"), -9, "Not in this wave"),
+    ],
+)
+def test_a_code_for_no_answer_beside_two_answers_is_missing(save, column, labels, code, label):
+    path, expected = _with_third_code(save, column, labels, code, label)
+    result = fit(path)
+    assert result.estimate == pytest.approx(expected)
+    assert f"9 in {column!r} ({label or str(code)!r})" in result.notes[0]
+
+
+@pytest.mark.parametrize("column", ["w", "y", "z"])
+@pytest.mark.parametrize(
+    ("labels", "code", "label"),
+    [
+        (("Yes", "No"), 3, "Borderline"),
+        (("Yes", "No"), 3, None),
+        (("Insured", "Uninsured"), 3, "Unknown if insured"),
+        (("Treatment", "Control"), 3, "Withdrew"),
+        (("Coaching", "Usual care"), 8, "Declined"),
+    ],
+)
+def test_a_third_code_beside_two_answers_is_no_dose(save, column, labels, code, label):
+    path, expected = _with_third_code(save, column, labels, code, label)
+    with pytest.raises(civlearn.InputError, match=f"'{column}' holds.*--missing") as refusal:
+        fit(path)
+    assert f"--missing={label or str(code)!r}" in str(refusal.value)
+    settled = civlearn.read(path, missing=[label or str(code)])
+    assert fit(settled).estimate == pytest.approx(expected)
+
+
+def test_a_third_code_in_an_ordered_category_is_no_dose(save):
+    coded = TABLE.assign(w=np.where(ROW < 9, 2, 1 - TABLE["w"]))
+    with pytest.raises(civlearn.InputError, match="'w' holds 'proxy' beside 'Yes', 'No'"):
+        fit(coded.assign(w=pd.Categorical.from_codes(coded["w"], ["Yes", "No", "proxy"], ordered=True)))
+
+
+def test_a_third_code_in_rows_that_are_dropped_does_no_harm(save):
+    coded = TABLE.assign(y=TABLE["y"].mask(ROW < 9), **{c: np.where(ROW < 9, 3, 2 - TABLE[c]) for c in "wz"})
+    path = save(coded, **{column: {1: "Yes", 2: "No", 3: "Partly"} for column in "wz"})
+    assert fit(path).estimate == pytest.approx(fit(TABLE[9:]).estimate)
+
+
+@pytest.mark.parametrize(
+    ("first", "labels"),
+    [
+        (0, "No|Somewhat|Yes"),
+        (1, "Yes, a lot|Yes, a little|No"),
+        (1, "Definitely yes|Yes|No|Definitely no"),
+        (1, "Strongly agree|Agree|Disagree|Strongly disagree"),
+        (1, "Agree|Neither|Disagree"),
+        (1, "Very satisfied|Satisfied|Not satisfied"),
+        (1, "Always|Often|Not often|Never"),
+        (0, "Non-smoker|Smoker|Heavy smoker"),
+        (0, "Placebo|Low dose|High dose"),
+        (-1, "Worse|No change|Better"),
+        (-1, "Worse|Same|Better|Much better"),
+        (1, "a|b|c|d|e|f|g|h|i"),
+    ],
+)
+def test_ordinary_scales_are_scales(first, labels):
+    codes = {label: float(code) for code, label in enumerate(labels.split("|"), first)}
+    assert off_the_scale(codes) == []
+    assert off_the_scale(codes | {"Interview ended": 97.0}) == ["Interview ended"]
+    assert off_the_scale(codes | {"proxy": -7.0}) == ["proxy"]
+
+
+@pytest.mark.parametrize("code", [-7, 998])
+def test_a_labelled_code_far_outside_the_amounts_is_missing(save, code):
+    amounts = TABLE.assign(y=np.where(ROW < 9, code, TABLE["y"] + 20))
+    assert civlearn.read(save(amounts, y={code: "Top-coded"}))["y"].notna().all()
+    result = fit(save(amounts, y={code: "proxy"}))
+    assert result.estimate == pytest.approx(fit(TABLE[9:]).estimate)
+    assert "9 in 'y' ('proxy')" in result.notes[0]

@@ -91,13 +91,25 @@ def test_every_spelling_of_a_date_gives_the_same_days(spelling):
     assert_allclose(values.numbers, parse(DAYS.mask(DAYS.index == 3)).numbers)
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p"])
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *(
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%d/%m/%Y %H:%M",
+            "%m/%d/%Y %I:%M:%S %p",
+            "%d/%m/%Y %H.%M",
+            "%d.%m.%Y %H.%M.%S",
+        ),
+        *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y"),
+    ],
+)
 def test_the_time_of_day_counts(spelling):
     moments = DAYS + pd.to_timedelta(DAYS.index % 24, "h")
     assert_allclose(parse(moments.dt.strftime(spelling)).numbers, parse(moments).numbers, rtol=1e-12)
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m", "%Ym%m", "%b %Y"])
+@pytest.mark.parametrize("spelling", ["%Y-%m", "%Ym%m", "%b %Y", "%b-%y"])
 def test_months_are_time_unless_they_repeat(spelling):
     months = pd.Series(pd.date_range("2001", periods=30, freq="MS"))
     assert_allclose(parse(months.dt.strftime(spelling)).numbers, parse(months).numbers)
@@ -117,6 +129,11 @@ def test_a_doubtful_date_is_refused(cells, message):
     with pytest.raises(InputError, match=message):
         parse(pd.Series(cells))
     assert len(parse(pd.Series(cells), as_category=True).levels) == len(cells)
+
+
+def test_numbered_weeks_are_time():
+    weeks = pd.Series(pd.date_range("2001", periods=200, freq="W-MON"))
+    assert_allclose(parse(weeks.dt.strftime("%G-W%V")).numbers, parse(weeks).numbers, atol=4)
 
 
 def test_codes_that_only_look_like_dates_are_a_category():

@@ -8,6 +8,7 @@ import pandas as pd
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.fixed_effects import compact
 from civlearn.design.roles import Roles
+from civlearn.design.targets import check_scale
 from civlearn.errors import InputError
 from civlearn.io.values import Values, parse
 
@@ -23,7 +24,12 @@ def read_columns(frame: pd.DataFrame, roles: Roles) -> dict[str, Values]:
         whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu"
         if whole and not (parsed.is_category or parsed.is_date):
             parsed = Values(column.to_numpy())  # as floats, hundreds of dummies would fill the memory
-        values[name] = parsed if name in roles.covariates else parsed.on_scale()
+        if parsed.codes and name not in roles.covariates:
+            known = ~np.isnan(values[roles.treatment].numbers + values[roles.outcome].numbers)
+            role = "instrument" if name in roles.instruments else "column"
+            check_scale(rows_of(parsed, flagged(known)), name, role)
+            parsed = parsed.on_scale()
+        values[name] = parsed
     return values
 
 

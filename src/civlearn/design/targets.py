@@ -10,6 +10,7 @@ from civlearn.arrays import Floats
 from civlearn.errors import InputError
 from civlearn.io.cells import to_numbers
 from civlearn.io.names import fold
+from civlearn.io.scales import off_the_scale
 from civlearn.io.values import Values, meaning, number_text
 from civlearn.io.words import negates
 
@@ -46,7 +47,9 @@ def encode_target(values: Values, name: str, role: str, one: str | None = None) 
             "`treated` applies to a treatment" if role == "treatment" else "`event` applies to an outcome"
         )
         raise InputError(f"{option} with two values, and {name!r} has more.")
-    values = (_with_numeric_levels(values) if values.ordered else values).on_scale()
+    values = _with_numeric_levels(values) if values.ordered else values
+    check_scale(values, name, role)
+    values = values.on_scale()
     if values.is_category and not values.ordered:
         raise InputError(_no_order(values, name, role))
     center, scale = float(values.numbers.mean()), float(values.numbers.std())
@@ -55,6 +58,25 @@ def encode_target(values: Values, name: str, role: str, one: str | None = None) 
             f"The values of the {role} {name!r} are too large or too small to square. Rescale it."
         )
     return Target(name, center, scale, values.levels), (values.numbers - center) / scale
+
+
+def check_scale(values: Values, name: str, role: str) -> None:
+    """Refuse a labelled or ordered category that holds a code which is no step of its scale."""
+    if not (values.is_category and (values.codes or values.ordered)):
+        return
+    held = np.flatnonzero(np.bincount(values.numbers[~np.isnan(values.numbers)].astype(int)))
+    codes = {values.levels[level]: values.codes[level] if values.codes else float(level) for level in held}
+    if strays := off_the_scale(codes):
+        others = ", ".join(map(repr, [label for label in codes if label not in strays][:4]))
+        way = (
+            "a category (--categorical)" if role == "instrument" else "a yes/no column for each, on every row"
+        )
+        raise InputError(
+            f"The {role} {name!r} holds {', '.join(map(repr, strays))} beside {others}, so its codes are not "
+            f"read as amounts. If a label means that the value is not known, declare it: "
+            f"--missing={strays[0]!r}, or `missing` in `civlearn.read`. If all are answers, make them {way}, "
+            "or recode them as numbers."
+        )
 
 
 def contrast(treatment: Target, start: Any, end: Any) -> Floats:

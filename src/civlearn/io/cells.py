@@ -26,8 +26,10 @@ _SPACERS = " \u00a0\u2009\u202f'\u2019"
 _UNITS = "$€£¥₹%"
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
 _LIKE_A_NUMBER = "^[-+(\u2212$€£ ]*[0-9][0-9.,' ]*[%)$€£ ]*$"
+_CHOICES = r"^[1-9]\d?(, ?[1-9]\d?)*$"
+_DOTTED = r"^(\d+\.(0|[1-9]\d{0,2})|NA|)$"
 
-_CLOCK = r"(?:[ T,:]+(\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)?) ?(?:z|utc|gmt|[-+]\d\d:?\d\d)?)?"
+_CLOCK = r"(?:[ T,:]+(\d\d?[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?) ?(?:z|utc|gmt|[-+]\d\d:?\d\d)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"\d\d(?:\d\d)?"
 _DATE = re.compile(
@@ -38,7 +40,9 @@ _DATE = re.compile(
     rf"|{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}){_CLOCK}",  # Feb 1, 2024
     re.IGNORECASE,
 )
-_PERIOD = re.compile(rf"\d{{4}}(?:[-/m]\d\d?|[- ]?q[1-4])|{_MONTH}[- ]\d{{4}}", re.IGNORECASE)
+# Unix and Java put the year last: Thu Feb 1 09:30:00 UTC 2024.
+_YEAR_LAST = r"^((?:[A-Za-z]+ )?[A-Za-z]+) +(\d\d?) (\d\d:\d\d:\d\d)(?: [A-Z]+| [-+]\d{4})? (\d{4})$"
+_PERIOD = re.compile(rf"\d{{4}}(?:[-/m]\d\d?|[- ]?q[1-4]|[- ]?w\d\d?)|{_MONTH}[- ]{_YEAR}", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(?!.*(to.?date|candidate|mandate)$)(date[\W_].*|.*(date|dte))", re.IGNORECASE)
 _LAST_SHORT_YEAR = 2040  # "41" is 1941
 
@@ -58,11 +62,15 @@ NUMBER = re.compile("|".join(_NUMBERS.values()))
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a file writes its cells. `usual_decimal` settles 1.234 where nothing in the file does."""
+    """How a file writes its cells. `usual_decimal` settles 1.234 where nothing in the file does.
+
+    Other columns alone cannot show that `unusual_thousands` groups thousands.
+    """
 
     decimal: str | None = None
     missing: frozenset[str] = MISSING_TEXT
     usual_decimal: str | None = "."
+    unusual_thousands: str | None = None
 
 
 def cell_text(cell: object) -> str:
@@ -117,14 +125,27 @@ def resemble_numbers(texts: pd.Series) -> Flags:
     return texts.str.match(_LIKE_A_NUMBER).to_numpy(bool)
 
 
+def lists_choices(texts: pa.ChunkedArray) -> bool:
+    """Whether cells such as "1,3" could answer "choose all that apply": the same codes recur, once a cell."""
+    if not all(pc.all(pc.match_substring_regex(part, _CHOICES)).as_py() for part in (texts[:_HEAD], texts)):
+        return False
+    lists = [text.replace(" ", "").split(",") for text in pc.unique(texts).drop_null().to_pylist()]
+    later = {code for codes in lists for code in codes[1:]}
+    recur = 2 * len(later & {codes[0] for codes in lists}) >= len(later) > 0
+    return recur and all(len({*codes}) == len(codes) for codes in lists)
+
+
 def typed(table: pa.Table, names: Collection[str], spelling: Spelling) -> pa.Table:
     """Some of a file's columns of text, each as numbers or ISO dates if all its cells are."""
     heads = (tidy(column[:_HEAD].combine_chunks()).drop_null() for column in table.columns)
-    file_marks = {mark for head in heads if (mark := _proven_mark(head)) and _mostly_numbers(head)}
+    marks = ((_proven_mark(head), head) for head in heads)
+    file_marks = {mark for mark, head in marks if mark and _mostly_numbers(head) and not lists_choices(head)}
     return pa.table({name: _typed(name, table[name], spelling, file_marks) for name in names})
 
 
 def _typed(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set[str]) -> pa.ChunkedArray:
+    if _has_dotted_codes(text):
+        return tidy(text, spelling.missing)
     plain = _as_numbers(text)
     by_default = file_marks == {"."} if file_marks else spelling.usual_decimal == "."
     uses_point = spelling.decimal == "." if spelling.decimal else by_default
@@ -135,6 +156,8 @@ def _typed(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set
     if not _mostly_numbers(head):
         # Other spellings of a date can be ambiguous, which matters only if a study uses the column.
         return _cast(text, pa.timestamp("us")) or _cast(text, pa.timestamp("us", "UTC")) or text
+    if uses_point and not spelling.decimal and lists_choices(text):
+        return text
     mark = spelling.decimal or _proven_mark(head) or _settle_mark(name, text, spelling, file_marks)
     if not _holds(text, _OTHER_MARK[mark]) and (plain := _as_numbers(pc.replace_substring(text, mark, "."))):
         return plain
@@ -145,6 +168,15 @@ def _typed(name: str, text: pa.ChunkedArray, spelling: Spelling, file_marks: set
     bare = pc.replace_substring(pc.replace_substring(bare, "\u2212", "-"), mark, ".")
     text = pc.if_else(_fits(text, mark), bare, text)
     return _as_numbers(text) or text
+
+
+def _has_dotted_codes(text: pa.ChunkedArray) -> bool:
+    """Whether codes such as 1.1 and 1.10, for a household and its member, would merge as numbers."""
+    if not all(pc.all(pc.match_substring_regex(text[:rows], _DOTTED)).as_py() for rows in (20, _HEAD)):
+        return False
+    padded = text.filter(pc.and_not(pc.ends_with(text, "0"), pc.ends_with(text, ".0")))
+    padded = padded.filter(pc.match_substring_regex(padded, _DOTTED))
+    return bool(len(padded) and pc.any(pc.is_in(text, pc.unique(pc.utf8_rtrim(padded, "0")))).as_py())
 
 
 def _holds(text: pa.ChunkedArray, part: str) -> bool:
@@ -174,9 +206,11 @@ def _settle_mark(name: str, text: pa.ChunkedArray, spelling: Spelling, file_mark
         return "."
     if mark := _proven_mark(doubtful):
         return mark
-    if len(file_marks) == 1:
-        return next(iter(file_marks))
     example = doubtful[0].as_py()
+    if len(file_marks) == 1:
+        (mark,) = file_marks
+        if mark in example or _OTHER_MARK[mark] != spelling.unusual_thousands:
+            return mark
     if not file_marks and spelling.usual_decimal and spelling.usual_decimal in example:
         return spelling.usual_decimal
     raise InputError(
@@ -231,6 +265,8 @@ def written_days(texts: pd.Series, name: str) -> Floats | None:
     Raises:
         InputError: Every date could have its day or its month first.
     """
+    if re.match(_YEAR_LAST, texts.iloc[0]):
+        texts = texts.str.replace(_YEAR_LAST, r"\1 \2 \4 \3", regex=True)
     if not _mostly(texts, _DATE):
         return None
     if texts.iloc[0][:4].isdigit() and not np.isnan(days := to_days(texts, "ISO8601")).any():
@@ -240,15 +276,23 @@ def written_days(texts: pd.Series, name: str) -> Floats | None:
     days = np.append(_calendar_days(pd.Series(written), name), np.nan)[codes]
     if 2 * np.isnan(days).sum() >= len(days):
         return None  # codes such as 45-67-89
-    codes, clocks = pd.factorize(parts[1])
-    return days + np.append(to_days("1970-01-01 " + pd.Series(clocks, dtype=str), "mixed"), 0.0)[codes]
+    codes, clocks = pd.factorize(parts[1].str.replace(r"(?i)^(\d+)[.h](\d+)", r"\1:\2", regex=True))
+    clocks = pd.Series(clocks, dtype=str).str.replace(r"^(\d+:\d+)\.", r"\1:", regex=True)
+    return days + np.append(to_days("1970-01-01 " + clocks, "mixed"), 0.0)[codes]
 
 
 def period_days(texts: pd.Series) -> Floats | None:
-    """Months or quarters, such as "2024-02" or "2024q1", as their first days; None unless all are."""
+    """Weeks, months or quarters, such as "2024-02" or "2024q1", as their first days; None unless all are."""
     if not _mostly(texts, _PERIOD):
         return None
-    days = to_days(texts.str.upper().str.replace(r"(?<=\d)M| (?=Q)", "-", regex=True), "mixed")
+    texts = texts.str.upper()
+    if "W" in texts.iloc[0]:
+        weeks = texts.str.extract(r"^(\d{4})[- ]?W(\d\d?)$")
+        days = to_days(weeks[0], "%Y") + 7 * (to_numbers(weeks[1]) - 1)
+    elif texts.iloc[0][0].isalpha():
+        days = _calendar_days("1 " + texts, str(texts.name))
+    else:
+        days = to_days(texts.str.replace(r"(?<=\d)M| (?=Q)", "-", regex=True), "mixed")
     return None if np.isnan(days).any() else days
 
 

@@ -50,9 +50,7 @@ def read(path: Path, request: Request) -> pd.DataFrame:
             "--skip-footer."
         )
     table = table[: len(kept)] if kept[-1] < len(kept) else table.take(kept)
-    # Semicolons come from countries where 1.234 is a thousand and more.
-    spelling = request.spelling(usual_decimal=None if delimiter == ";" else ".")
-    frame = cells.typed(table, request.chosen(columns), spelling).to_pandas()
+    frame = cells.typed(table, request.chosen(columns), request.spelling(delimiter)).to_pandas()
     frame.attrs["notes"] = notes + more_notes
     return frame
 
@@ -110,6 +108,11 @@ def _rows(path: Path, encoding: str | None, delimiter: str) -> Rows:
     line = 0
     try:
         for row in reader:
+            if reader.line_num > line + 1 and _joins_rows(row, delimiter):
+                raise InputError(
+                    f"Quotation marks join lines {line + 1} to {reader.line_num}, which look like separate "
+                    "rows. If they are ditto marks, write out the values; if they are text, remove them."
+                )
             line = reader.line_num
             yield line, row
     except csv.Error as error:
@@ -117,6 +120,15 @@ def _rows(path: Path, encoding: str | None, delimiter: str) -> Rows:
             f"The row at line {line + 1} has a quotation mark that is not closed where its cell ends "
             f"({error}). Mend it, or name the right delimiter with --delimiter."
         ) from error
+
+
+def _joins_rows(row: list[str], delimiter: str) -> bool:
+    """Whether a quoted cell runs from one lone mark to another, or over lines that each hold a row's tabs."""
+    whole = [line for line in delimiter.join(row).splitlines() if line]
+    even = len({line.count(delimiter) for line in whole}) == 1 and delimiter in whole[0]
+    edges = (delimiter, "\r", "\n")
+    lone = any(delimiter in cell and cell.startswith(edges) and cell.endswith(edges) for cell in row)
+    return (even and delimiter == "\t" and len(whole) > 1) or (lone and delimiter != " ")
 
 
 def _has_row_names(header: list[str], rows: list[list[str]], delimiter: str, quoted: bool) -> bool:

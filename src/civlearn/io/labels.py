@@ -11,9 +11,11 @@ import pyarrow as pa
 
 from civlearn.io.arrow import LARGEST_EXACT
 from civlearn.io.cells import MISSING_TEXT, cell_text, tidy, to_numbers
+from civlearn.io.scales import beside_answers, beside_two_answers, beyond_amounts
 from civlearn.io.words import means_no_answer
 
 _NOTED_COLUMNS = 8
+_MOST_CODES = 10  # a column with more values that lack a label is a quantity
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def interpret(frame: pd.DataFrame, missing: frozenset[str], is_tidy: bool) -> No
             counts = _unanswered(column, texts)
             blank |= counts.keys()
             for code, count in counts.items():
-                unanswered.setdefault(name, Counter())[texts[code]] += count
+                unanswered.setdefault(name, Counter())[texts.get(code) or cell_text(code)] += count
         if is_category:
             column = column.cat.set_categories([level for level in texts if level not in blank])
         elif column.dtype.kind != "b" and (blanked := column.isin(blank)).any():
@@ -98,6 +100,8 @@ def _unanswered_note(unanswered: Mapping[str, Counter[str]]) -> list[str]:
 def _unanswered(column: pd.Series, texts: Mapping[Any, str]) -> dict[Any, int]:
     """How many cells hold each code whose label says that there is no answer."""
     codes = [code for code, text in texts.items() if means_no_answer(text)]
+    codes += beside_answers(column, texts) if texts else []
+    codes += beyond_amounts(column, texts) if column.dtype.kind in "if" else []
     # In a flag such as 0 "Accepted", 1 "Refused", the refusal is the answer.
     if not codes or any(
         texts.keys() == pair and column.dropna().isin(pair).all() for pair in ({0, 1}, {1, 2})
@@ -109,7 +113,11 @@ def _unanswered(column: pd.Series, texts: Mapping[Any, str]) -> dict[Any, int]:
 def _labelled(column: pd.Series, texts: Mapping[Any, str], ordered: bool) -> pd.Series | pd.Categorical:
     """The column as categories if every value has a label, and most labels say more than the number."""
     used = sorted(column.dropna().unique())
-    if not used or not all(texts.get(code) for code in used):
+    if not used or (unlabelled := sum(not texts.get(code) for code in used)) > _MOST_CODES:
+        return column
+    texts = {code: texts.get(code) or cell_text(code) for code in used}
+    # As numbers, 1 "Yes", 2 "No" and a bare 9 would pass for a dose.
+    if unlabelled and not beside_two_answers([*texts.values()]):
         return column
     if 2 * sum(texts[code] == cell_text(code) for code in used) > len(used):
         return column  # such as ages, with 89 labelled "89 or older"

@@ -14,6 +14,7 @@ from civlearn.io.cells import NUMBER, cell_text, is_value
 HEAD_ROWS = 100
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _NO_UNIT = re.compile("[-_=:\u2010-\u2015\u2212]+|[(\\[].*[)\\]]")  # a rule of dashes, or a word in brackets
+_COMMENT = re.compile(r"#(?!\t| of )|//")  # "#" and "# of children" can be names
 _QUALTRICS = re.compile(r"""\{["']ImportId["']""")  # starts each cell of an export's third row
 
 Row = Sequence[object]
@@ -80,6 +81,16 @@ def _used(column: pa.ChunkedArray) -> np.ndarray:
 
 def _find_header(rows: Sequence[Row]) -> int:
     """The index of the row of names: the fullest row above the first row of data."""
+    # Comments are passed over if names follow them. NumPy writes the names themselves as a comment.
+    top = next(
+        (at for at, row in enumerate(rows) if filled(row) and not _COMMENT.match("\t".join(filled(row)))), 0
+    )
+    if (
+        any(map(filled, rows[:top]))
+        and not any(map(is_value, filled(rows[top])))
+        and not _recurs(rows[top], rows[top + 1 :])
+    ):
+        return top + _find_header(rows[top:])
     width = max((len(filled(row)) for row in rows), default=0)
     if not width:
         raise InputError("It is empty.")

@@ -34,8 +34,10 @@ class Request:
         except LookupError as error:
             raise InputError(f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16.") from error
 
-    def spelling(self, usual_decimal: str | None = ".") -> Spelling:
-        return Spelling(self.decimal, MISSING_TEXT | self.missing, usual_decimal)
+    def spelling(self, delimiter: str | None = None) -> Spelling:
+        """Semicolons come from countries where 1.234 is a thousand and more, and commas from the others."""
+        unusual = {",": ".", ";": ","}.get(delimiter or "")
+        return Spelling(self.decimal, MISSING_TEXT | self.missing, None if delimiter == ";" else ".", unusual)
 
     def chosen(self, names: Sequence[str]) -> list[str]:
         """The wanted columns as the file spells them, in the file's order."""

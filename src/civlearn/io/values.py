@@ -126,6 +126,8 @@ def _written(texts: pd.Series, positions: Ints, column: pd.Series) -> Values | N
     strays = np.isnan(numbers)
     if not strays.any():
         return _numbers(np.append(numbers, np.nan)[positions], column)
+    if cells.lists_choices(pa.array(texts)):
+        return None
     # A word such as "refused" can fill most rows, and still be the only level that is not a number.
     many = (~strays).sum() > max(_MANY_NUMBERS, len(texts) / 2)
     resemble = ~strays | cells.resemble_numbers(texts)

@@ -7,8 +7,9 @@ from civlearn.io.names import fold
 
 # Whole words, so that "novel" and "university" say nothing.
 _NEGATION = re.compile(
-    r"(no|non[a-z]*|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctr?l|placebo|sham|"
-    r"comparison|usual|standard|baseline|absent|negative|obs|observation|wait.?list|vehicle|saline|holdout)(?![a-z])"
+    r"(no|non[a-z]*|ne(in|e|j)|não|not|never|without|didn.t|did not|un[a-z]+ed|controls?|ctr?l|placebo|"
+    r"sham|comparison|usual|standard|baseline|absent|negative|obs|observation|wait.?list|vehicle|saline|"
+    r"holdout)(?![a-z])"
 )
 _NEGATING_PREFIXES = ("un", "in", "dis")
 _OPPOSITES = {"low": "high", "pre": "post", "before": "after"}
@@ -49,6 +50,11 @@ def means_no_answer(label: str) -> bool:
     if phrases[:1] == ["missing"] or (phrases[1:] and phrases[0] in ("refused", "dont know")):
         return True
     return bool(phrases) and all(map(_NO_ANSWER.fullmatch, phrases))
+
+
+def bare_words(label: str) -> str:
+    """A label's words in lower case, without its code or its punctuation."""
+    return " ".join(re.findall(r"[^\W_]+", _without_code(fold(label))))
 
 
 def _without_code(label: str) -> str:
