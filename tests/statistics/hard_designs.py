@@ -23,6 +23,11 @@ CONFOUNDERS = (
     "threshold by group",
     "calendar",
     "ripples",
+    "tree",
+    "criteria",
+    "zones",
+    "season by group",
+    "cutoff by year",
 )
 EFFECTS = (
     "step",
@@ -47,11 +52,18 @@ def side(rng, column, low=0.2, high=0.8):
     return (np.asarray(column) > np.quantile(column, rng.uniform(low, high))) == (rng.random() < 0.5)
 
 
+def tree(rng, data, depth):
+    if not depth:
+        return np.full(len(data), rng.normal())
+    split = side(rng, data[rng.choice(["x0", "x1", "x2", "age"])], 0.3, 0.7)
+    return np.where(split, tree(rng, data, depth - 1), tree(rng, data, depth - 1))
+
+
 def confounder(rng, kind, data):
     """With variance 1. It may add a column to `data`."""
     rows, span = len(data), rng.integers(700, 2500)
     day = rng.integers(span, size=rows)
-    if kind in ("season", "weekday", "month", "trend"):
+    if kind in ("season", "weekday", "month", "trend", "season by group"):
         data["day"] = day
     if kind == "strata":
         data["site"] = rng.integers(levels := rng.integers(8, 60), size=rows)
@@ -62,6 +74,16 @@ def confounder(rng, kind, data):
     elif kind == "threshold by group":
         data["region"] = np.array(list("abcde"))[region := rng.integers(5, size=rows)]
         value = data.x0 > rng.normal(0, 0.7, 5)[region]
+    elif kind == "season by group":
+        data["region"] = np.array(list("abc"))[region := rng.integers(3, size=rows)]
+        value = np.sin(2 * np.pi * (day / 365.25 + rng.random(3)[region]))
+    elif kind == "cutoff by year":
+        data["year"] = 2010 + (year := rng.integers(6, size=rows))
+        value = data.x0 > rng.normal(0, 0.7, 6)[year]
+    elif kind == "zones":
+        centres = rng.normal(size=(rng.integers(4, 9), 2, 1))
+        nearest = np.hypot(*(data[["x0", "x2"]].to_numpy().T - centres).transpose(1, 0, 2)).argmin(axis=0)
+        value = rng.normal(size=len(centres))[nearest]
     elif kind == "season":
         wave = np.sin(2 * np.pi * (day / rng.choice([12, 52, 91.3, 365.25]) + rng.random()))
         value = wave > rng.uniform(-0.5, 0.5) if rng.random() < 0.5 else wave
@@ -87,6 +109,11 @@ def confounder(rng, kind, data):
                 np.sin(rng.uniform(2, 5) * np.hypot(data.x0, data.x2)),
                 np.abs(data.x0 - rng.uniform(0.5, 1.5) * data.x2),
             ][rng.integers(4)],
+            "tree": lambda: tree(rng, data, 3),
+            "criteria": lambda: (
+                sum(1 * side(rng, data[name], 0.3, 0.7) for name in ("x0", "x1", "x2", "age"))
+                >= rng.integers(2, 4)
+            ),
             "brackets": lambda: rng.normal(size=9)[np.digitize(data.x0, np.sort(rng.normal(size=8)))],
         }[kind]()
     value = np.asarray(value, dtype=float)

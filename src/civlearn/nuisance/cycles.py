@@ -1,5 +1,6 @@
 """Fitting a cycle whose length is roughly known: by jumps, by harmonics, and by a grid if it is jagged."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,25 +9,28 @@ from civlearn.arrays import Floats
 from civlearn.nuisance.bins import HARMONICS, Bins
 from civlearn.nuisance.forward import ForwardFit
 from civlearn.nuisance.jumps import add_jumps, best_staircase, sharpest_cycle
-from civlearn.nuisance.patterns import Axis, Pattern, Staircase, Wave, pattern_columns
+from civlearn.nuisance.patterns import Axis, Pattern, Rule, Staircase, Wave, pattern_columns
 
 _HARMONIC_GAIN = 4.0  # the chi-squared for a harmonic to be added
 _HARMONIC_PRICE = 6.0  # and what it costs against a staircase
+_SUBGROUP_GAIN = 12.0  # the chi-squared for a subgroup to have its own
 _ROWS_PER_KNOT, _MOST_KNOTS = 16, 256
 
 
-def add_cycle(fit: ForwardFit, x: Floats, first: Wave, whole: Bins) -> tuple[list[Pattern], Bins]:
-    """What was added to the fit, and the cycle's phase. `whole` is the feature that it runs along."""
+def add_cycle(
+    fit: ForwardFit, x: Floats, first: Wave, whole: Bins, subgroups: Sequence[Rule]
+) -> tuple[list[Pattern], Bins]:
+    """What was added to the fit, and the cycle's phase. `whole` is the feature that it runs along.
+
+    Each of the `subgroups` may have a cycle of its own with this length, as regions have their own seasons.
+    """
     pulls, staircase = fit.pulls, _better_staircase(fit, x, first)
     added: list[Pattern] = []
     if staircase is not None:
         first = replace(first, frequency=staircase.axis.frequency)
         fit.add(staircase.columns(x))
         added.append(staircase)
-    for wave in (*first.harmonics(HARMONICS), replace(first, growing=True)):
-        if fit.gains(columns := wave.columns(x))[0].sum() > _HARMONIC_GAIN:
-            fit.add(columns)
-            added.append(wave)
+    added += _add_harmonics(fit, x, first)
     phase = Bins(Axis((first.feature,), frequency=first.frequency), x)
     if jagged := len(added) > HARMONICS / 2:
         # So jagged a cycle has more that is too small to see; or it is a trend that looks like one.
@@ -36,7 +40,28 @@ def add_cycle(fit: ForwardFit, x: Floats, first: Wave, whole: Bins) -> tuple[lis
         fit.add(added[-1].columns(x))
     if jagged or staircase is not None:  # a calendar's edges do not recur at quite even intervals
         added += add_jumps(fit, x, whole, pulls)
-    return added, phase
+    return added + _add_by_subgroup(fit, x, first, subgroups), phase
+
+
+def _add_harmonics(fit: ForwardFit, x: Floats, first: Wave) -> list[Wave]:
+    added = []
+    for wave in (*first.harmonics(HARMONICS), replace(first, growing=True)):
+        if fit.gains(columns := wave.columns(x))[0].sum() > _HARMONIC_GAIN:
+            fit.add(columns)
+            added.append(wave)
+    return added
+
+
+def _add_by_subgroup(fit: ForwardFit, x: Floats, first: Wave, subgroups: Sequence[Rule]) -> list[Wave]:
+    waves = [replace(first, within=subgroup) for subgroup in subgroups]
+    added: list[Wave] = []
+    while waves and fit.design.shape[1] < len(x) / 4:
+        gains = fit.gains(pattern_columns(x, waves))[0].reshape(-1, 2).sum(axis=1)
+        if gains.max() < _SUBGROUP_GAIN:
+            break
+        added += _add_harmonics(fit, x, waves.pop(int(gains.argmax())))
+        added += _add_harmonics(fit, x, first)
+    return added
 
 
 def _better_staircase(fit: ForwardFit, x: Floats, first: Wave) -> Staircase | None:

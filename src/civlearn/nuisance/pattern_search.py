@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -19,6 +19,7 @@ from civlearn.nuisance.rules import MOST_CONDITIONS, sharpened
 
 _MOST_AXES, _MOST_COARSE = 60, 120  # features come strongest first, so a wide table loses little
 _SEEDS = 3
+_MOST_TIMES, _LEAST_SUBGROUP = 3, 50  # features and rows, for a cycle within a subgroup
 _LEAST_ROWS, _LEAST_CLUSTERS = 200, 100
 _ROUGH = 0.75  # the share of its final gain that a rough rule shows already
 _PROMISING = 0.3  # of the best rough rule's gain, for a pair of features to be tried together
@@ -81,17 +82,14 @@ class PatternSearch:
         return _proposal(fit, rules[best], columns[:, best], least[best])
 
     def best_cycle(self, fit: ForwardFit, bar: float) -> Proposal | None:
-        pulls = fit.pulls
-        squares = float(pulls @ pulls) + 1e-300
-        plain = [own for own in self._bins if own.axis == Axis(own.axis.features[:1]) and own.is_index]
-        peaks = [own.best_cycle(own.sums(pulls), squares) for own in plain]
-        if not peaks or max(peaks)[0] < bar**2 + _CYCLE_PRICE:
-            return None
-        own, (_, peak) = plain[peaks.index(max(peaks))], max(peaks)
-        frequency, order = own.fundamental(own.sums(pulls), squares, peak)
-        waves = Wave(own.axis.features[0], frequency * order).columns(self.x)
-        first = Wave(own.axis.features[0], frequency)
-        return _proposal(fit, first, waves @ (pulls @ waves), bar**2 + _CYCLE_PRICE)
+        return self._best_cycle(fit, self._indices, [Rule(())], bar**2 + _CYCLE_PRICE)
+
+    def hidden_cycle(self, fit: ForwardFit, bar: float) -> Wave | None:
+        """One that shows only within a subgroup, since the others' cycles cancel it."""
+        times = sorted(self._indices, key=lambda own: -own.occupied)[:_MOST_TIMES]
+        least = bar**2 + _CYCLE_PRICE + 2 * np.log(1 + len(self._subgroups))
+        best = self._best_cycle(fit, times, self._subgroups, least)
+        return best.pattern if best and isinstance(best.pattern, Wave) else None
 
     def best_grid(self, fit: ForwardFit, used: Sequence[int]) -> tuple[float, Grid] | None:
         """`used` counts the terms that each feature has to itself."""
@@ -104,7 +102,7 @@ class PatternSearch:
 
     def add_cycle(self, fit: ForwardFit, first: Wave) -> list[Pattern]:
         """Add what matters of a cycle to the fit, and let later rules and grids use its phase."""
-        added, phase = add_cycle(fit, self.x, first, self._bins_of(Axis((first.feature,))))
+        added, phase = add_cycle(fit, self.x, first, self._bins_of(Axis((first.feature,))), self._subgroups)
         self._bins = [*self._bins, phase]
         self._add_steps([phase])
         return added
@@ -118,6 +116,36 @@ class PatternSearch:
     @property
     def graded_axes(self) -> list[Bins]:
         return [self._bins_of(Axis((feature,))) for feature in sorted(self._graded)]
+
+    @property
+    def _indices(self) -> list[Bins]:
+        return [own for own in self._bins if own.axis == Axis(own.axis.features[:1]) and own.is_index]
+
+    @cached_property
+    def _subgroups(self) -> list[Rule]:
+        """The rows at each two-valued feature's rarer value, which is the farther from its mean of 0."""
+        flags = [own for own in self._bins if own.occupied == 2 and len(own.axis.features) == 1]
+        large = [own for own in flags if min(own.counts[own.counts > 0]) >= _LEAST_SUBGROUP]
+        return [Rule((Condition(own.axis, 0.0, bool(own.counts[0] > own.counts[-1])),)) for own in large]
+
+    def _best_cycle(
+        self, fit: ForwardFit, axes: Sequence[Bins], subgroups: Sequence[Rule], least_gain: float
+    ) -> Proposal | None:
+        best = None
+        for subgroup in subgroups if axes else ():
+            pulls = fit.pulls * subgroup.columns(self.x)
+            squares = float(pulls @ pulls) + 1e-300
+            for own in axes:
+                power, peak = own.best_cycle(own.sums(pulls), squares)
+                if power > (best[0] if best else least_gain):
+                    best = power, peak, own, subgroup, pulls, squares
+        if best is None:
+            return None
+        _, peak, own, subgroup, pulls, squares = best
+        frequency, order = own.fundamental(own.sums(pulls), squares, peak)
+        first = Wave(own.axis.features[0], frequency)
+        waves = replace(first, frequency=frequency * order, within=subgroup).columns(self.x)
+        return _proposal(fit, first, waves @ (pulls @ waves), least_gain)
 
     def _bins_of(self, axis: Axis) -> Bins:
         return next(own for own in self._bins if own.axis == axis)

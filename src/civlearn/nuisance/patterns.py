@@ -1,12 +1,12 @@
 """Basis terms that no few curves imitate: rules with thresholds, cycles, staircases, grids and surfaces."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from civlearn.arrays import Floats
+from civlearn.arrays import Flags, Floats, Ints
 from civlearn.inference.least_squares import side_by_side
 
 _HEIGHT = 2.0  # gives a rule that holds for half of the rows a variance of 1, like the other terms
@@ -38,6 +38,9 @@ class Condition:
     cut: float
     above: bool = True
 
+    def holds(self, x: Floats) -> Flags:
+        return (self.axis.values(x) > self.cut) == self.above
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -60,8 +63,25 @@ class Rule:
             np.full(len(x), _HEIGHT) if self.slope is None else np.clip(x[:, self.slope], -_REACH, _REACH)
         )
         for condition in self.conditions:
-            values *= (condition.axis.values(x) > condition.cut) == condition.above
+            values *= condition.holds(x)
         return values
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A level of its own for each combination of the conditions."""
+
+    conditions: tuple[Condition, ...]
+
+    @property
+    def features(self) -> set[int]:
+        return Rule(self.conditions).features
+
+    def codes(self, x: Floats) -> Ints:
+        return np.asarray(sum(one.holds(x) << place for place, one in enumerate(self.conditions)))
+
+    def columns(self, x: Floats) -> Floats:
+        return _HEIGHT * (self.codes(x) == np.arange(1, 2 ** len(self.conditions))[:, None]).T
 
 
 @dataclass(frozen=True)
@@ -71,17 +91,20 @@ class Wave:
     feature: int
     frequency: float
     growing: bool = False
+    within: Rule = Rule(())  # the subgroup that has it
 
     @property
     def features(self) -> set[int]:
-        return {self.feature}
+        return {self.feature} | self.within.features
 
     def harmonics(self, count: int) -> list["Wave"]:
-        return [Wave(self.feature, self.frequency * (1 + order)) for order in range(count)]
+        return [replace(self, frequency=self.frequency * (1 + order)) for order in range(count)]
 
     def columns(self, x: Floats) -> Floats:
         angle = 2 * np.pi * self.frequency * x[:, self.feature]
         waves = side_by_side(np.cos(angle), np.sin(angle))
+        if self.within.conditions:
+            waves *= self.within.columns(x)[:, None]
         return waves * np.clip(x[:, [self.feature]], -_REACH, _REACH) if self.growing else waves
 
 
@@ -140,7 +163,7 @@ class Surface:
         return _HEIGHT * np.exp(np.maximum(exponent, -30))  # denormal numbers would slow every product
 
 
-Pattern = Rule | Wave | Grid | Staircase | Surface
+Pattern = Rule | Cells | Wave | Grid | Staircase | Surface
 
 
 def pattern_columns(x: Floats, patterns: Sequence[Pattern]) -> Floats:

@@ -1,8 +1,7 @@
 """Sharpening a rough rule: exact thresholds, further conditions, and the direction of an oblique one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from scipy.special import expit
@@ -10,12 +9,11 @@ from scipy.special import expit
 from civlearn.arrays import Floats
 from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.nuisance.bins import LEAST_ROWS
-from civlearn.nuisance.forward import ROWS_TO_SEE, ForwardFit
-from civlearn.nuisance.patterns import Axis, Condition, Pattern, Rule, pattern_columns
+from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.patterns import Axis, Condition, Rule
 
 MOST_CONDITIONS = 3
 _SOFTEST, _MOST_TURNS = 0.1, 16  # a step's softness is in standard deviations
-_COMPLETES = 2.0  # standard errors
 _EDGE_ROWS = 8  # about as many as lie on the hardest step's slope
 
 
@@ -45,19 +43,6 @@ def aligned(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:
             more, turned = with_best_cuts(fit, x, _turned(fit, x, rule, position))
             gain, rule = (more, turned) if more > gain else (gain, rule)
     return gain, rule
-
-
-def add_completions(fit: ForwardFit, x: Floats, found: Sequence[Pattern]) -> list[Rule]:
-    """Parts and overlaps of the rules `found`. Their thresholds are known, so less proof will do."""
-    steps = [rule for rule in found if isinstance(rule, Rule) and rule.slope is None]
-    parts = [Rule((one,)) for rule in steps if len(rule.conditions) > 1 for one in rule.conditions]
-    rules = parts + [Rule(a.conditions + b.conditions) for a, b in combinations(steps, 2)]
-    if not rules or len(x) > ROWS_TO_SEE:
-        return []
-    columns = pattern_columns(x, rules)
-    picks = fit.pick(columns, np.full(len(rules), _COMPLETES), len(steps) + 1)
-    fit.add(columns[:, picks])
-    return [rules[j] for j in picks]
 
 
 def with_best_cuts(fit: ForwardFit, x: Floats, rule: Rule) -> tuple[float, Rule]:

@@ -10,9 +10,9 @@ from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import side_by_side
 from civlearn.nuisance.basis import CURVES, Shapes, Term
 from civlearn.nuisance.forward import ForwardFit
+from civlearn.nuisance.overlaps import add_cells, add_completions
 from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.patterns import Grid, Pattern, Rule
-from civlearn.nuisance.rules import add_completions
 from civlearn.nuisance.surfaces import add_surfaces
 
 _ROUNDS, _MOST_PATTERNS = 5, 12
@@ -102,7 +102,10 @@ class TermFinder:
                 patterns += search.add_grid(fit, grid[1], hats)
                 continue
             if not picks:
-                break
+                if only_rules or not thorough or not (hidden := search.hidden_cycle(fit, bar + RULE_PRICE)):
+                    break
+                patterns += search.add_cycle(fit, hidden)
+                continue
             if smooth := [pick for pick in picks if pick < len(shortlist)]:
                 terms += [shortlist[pick] for pick in smooth]
                 fit.add(values[:, smooth])
@@ -118,6 +121,7 @@ class TermFinder:
         pieces = [{feature for feature, _ in term} for term in terms] + [one.features for one in patterns]
         patterns += add_completions(fit, self.x, patterns)
         if thorough:
+            patterns += add_cells(fit, self.x, patterns)
             patterns += add_surfaces(fit, self.x, search.graded_axes, pieces)
         return terms, patterns
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.inference.least_squares import least_squares, side_by_side, with_intercept
+from civlearn.inference.least_squares import least_squares, residual, side_by_side, with_intercept
 from civlearn.nuisance.basis import Shapes, Term
+from civlearn.nuisance.joint import beyond_earlier, clearest_sum
 from civlearn.nuisance.pattern_search import PatternSearch
-from civlearn.nuisance.patterns import Pattern, Rule, pattern_columns
+from civlearn.nuisance.patterns import Grid, Pattern, Rule, Staircase, Wave, pattern_columns
 from civlearn.nuisance.selection import TermFinder
 
 _INDEX_CURVES, _SMOOTH_CURVES = 3, 7
@@ -46,27 +47,44 @@ class Sieve:
         """Terms that explain any of the `targets`. With no `search` they are all smooth.
 
         Bias needs a miss in both an instrument and the outcome, so only the first targets, which serve as
-        `instruments`, get a thorough search.
+        `instruments`, get a thorough search. If the terms matter, the sum of targets that shows them best is
+        searched afresh: it places edges more exactly, and finds parts too faint in each target alone.
         """
         if not finder.x.shape[1]:
             return cls.linear(0)
-        sieve = cls._with_indices(finder, (), (), targets)
-        search, basis = search or PatternSearch(finder.x[:, :0], finder.rows, [], 0), sieve.expand(finder.x)
+        sieve, rows, every = cls._with_indices(finder, (), (), targets), finder.rows, side_by_side(*targets)
+        search = search or PatternSearch(finder.x[:, :0], rows, [], 0)
+        basis = first = sieve.expand(finder.x)
         ample = len(basis) >= _AMPLE_ROWS
         for slopes in sieve.indices.T:
             search.add_index(slopes[1:])
-        across = 0
-        for position, target in enumerate(targets):
-            terms, patterns = finder.select_with_patterns(
-                basis, target, search, _LENIENCE * ample, thorough=ample and position < instruments
+
+        def extended(base: Floats, target: Floats, *, thorough: bool) -> Sieve:
+            terms, found = finder.select_with_patterns(
+                base, target, search, _LENIENCE * ample, thorough=ample and thorough
             )
-            across += sum(len(one.features) > 1 for one in patterns) * (position < instruments)
-            if terms or patterns:
-                every, patterns = (*sieve.terms, *terms), [*sieve.patterns, *patterns]
-                every = _filled_in(every, patterns) if ample else every
-                sieve = cls._with_indices(finder, every, tuple(patterns), targets)
-                basis = sieve.expand(finder.x)
-        return replace(sieve, is_patchwork=across >= _PATCHWORK)
+            if not terms and not found:
+                return sieve
+            smooth, patterns = (*sieve.terms, *terms), (*sieve.patterns, *found)
+            smooth = _filled_in(smooth, patterns) if ample else smooth
+            patched = thorough and sum(len(one.features) > 1 for one in found) >= _PATCHWORK
+            wider = cls._with_indices(finder, smooth, patterns, targets)
+            return replace(wider, is_patchwork=sieve.is_patchwork or patched)
+
+        for position in range(len(targets)):
+            if (target := beyond_earlier(every[:, : position + 1], basis, rows)) is None:
+                continue
+            if (wider := extended(basis, target, thorough=position < instruments)) is not sieve:
+                sieve, basis = wider, wider.expand(finder.x)
+        if not (ample and instruments) or basis is first:
+            return sieve
+        before, after = (residual(one, every, rows) for one in (first, basis))
+        weights = clearest_sum(before, after, instruments, rows, search.total)
+        if weights is None:
+            return sieve
+        # Terms of time are many and lightly tested. Chosen on a sum, they would fit the noise that it shares.
+        kept = [one for one in sieve.patterns if isinstance(one, Wave | Grid | Staircase)]
+        return extended(side_by_side(first, pattern_columns(finder.x, kept)), every @ weights, thorough=True)
 
     @classmethod
     def _with_indices(

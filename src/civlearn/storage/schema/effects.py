@@ -5,7 +5,7 @@ from civlearn.effects.conditional import EffectBasis, Variation
 from civlearn.effects.groups import Groups
 from civlearn.effects.response import Structural
 from civlearn.nuisance.basis import Shapes
-from civlearn.nuisance.patterns import Axis, Condition, Grid, Rule, Wave
+from civlearn.nuisance.patterns import Axis, Condition, Rule
 from civlearn.nuisance.sieve import Sieve
 from civlearn.storage.schema.record import Record
 
@@ -29,8 +29,6 @@ RECORDS = (
     Record("axis", Axis, "features weights frequency quadratic"),
     Record("condition", Condition, "axis cut above"),
     Record("rule", Rule, "conditions slope"),
-    Record("wave", Wave, "feature frequency growing"),
-    Record("grid", Grid, "axis knots"),
     Record("groups", Groups, "labels rows effects", "Groups"),
     Record(
         "structural",

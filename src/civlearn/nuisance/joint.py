@@ -1,0 +1,43 @@
+"""The instruments, the treatment and the outcome taken together.
+
+A confounder moves them all, while their noise points elsewhere, so some sum shows it better than any one.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from civlearn.arrays import Floats
+from civlearn.design.rows import Rows
+from civlearn.inference.least_squares import residual, solve
+
+_ROUNDING = 1e-8  # of a target's variance
+_MATTERS = 1.0  # standard errors
+
+
+def beyond_earlier(targets: Floats, basis: Floats, rows: Rows) -> Floats | None:
+    """The last of the `targets` less its regression on the others; None if they leave nothing of it.
+
+    A large effect would otherwise bury the outcome's own terms under the treatment's noise.
+    """
+    if targets.shape[1] == 1:
+        return targets[:, 0]
+    left = residual(basis, targets, rows)
+    gram = rows.weigh(left).T @ left
+    weights = np.append(-solve(gram[:-1, :-1], gram[:-1, -1]), 1.0)
+    return targets @ weights if weights @ gram @ weights > _ROUNDING * gram[-1, -1] else None
+
+
+def clearest_sum(before: Floats, after: Floats, instruments: int, rows: Rows, total: int) -> Floats | None:
+    """The weights of the targets' sum that some new terms explain best: their first canonical variate.
+
+    `before` and `after` are the targets' residuals. None if the terms could not have moved the estimate from
+    `total` rows, since they explain too little of both the first `instruments` targets and the others.
+    """
+    whole, left = (rows.weigh(one).T @ one for one in (before, after))
+    root = np.linalg.cholesky(left + np.diag(_ROUNDING * np.diag(whole) + 1e-12))
+    whitening = solve_triangular(root, np.eye(len(root)), lower=True)
+    explained = whitening @ (whole - left) @ whitening.T
+    if np.linalg.norm(explained[:instruments, instruments:]) * np.sqrt(total) < _MATTERS:
+        return None
+    weights = whitening.T @ np.linalg.eigh(explained)[1][:, -1]
+    return weights / np.linalg.norm(weights)
