@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from civlearn.arrays import Floats
+from civlearn.design.codes import are_codes, mostly_shared
 from civlearn.design.glimpse import Glimpse
 from civlearn.io.cells import names_a_date
 from civlearn.io.values import parse
@@ -37,7 +38,6 @@ _LATER_EVENT = re.compile(
 )
 _FEW_VALUES = 20  # a column with no more says too little about a row to identify it
 _FEWEST_CLUSTERS = 5
-_FEWEST_CODES = 10  # a smooth curve can pass through fewer
 _LONGEST_STUDY = 3_652  # days; a date that lies further before another is a birth, not an entry
 
 
@@ -139,11 +139,10 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
         if title.lower().endswith("id"):
             return "an identifier"
         return "groups" if len(distinct) >= _FEWEST_CLUSTERS else None
-    if _FEWEST_CODES <= len(distinct) <= len(numbers) / 5:
-        unordered = (
-            _is_unordered(values.numbers, glimpse.values(other).numbers) for other in (outcome, *drivers)
-        )
-        if next(unordered) and any(unordered):
+    if len(distinct) > 2:
+        rows = glimpse.with_ties(name)
+        own, y, *others = (rows.values(column).numbers for column in (name, outcome, *drivers))
+        if are_codes(own, y, others, may_be_even=bool(_TREND_NAME.fullmatch(title))):
             return "codes"
     return None
 
@@ -156,6 +155,8 @@ def _is_unit_of_assignment(glimpse: Glimpse, name: str, drivers: Sequence[str]) 
     values = glimpse.values(name)
     if values.ordered or not _whole(values.numbers) or _TREND_NAME.fullmatch(name.strip()):
         return False
+    glimpse = glimpse.with_ties(name)
+    values = glimpse.values(name)
     for driver in drivers:
         known = ~np.isnan(values.numbers + glimpse.values(driver).numbers)
         assigned = glimpse.values(driver).numbers[known]
@@ -179,30 +180,6 @@ def _kind_of_distinct(glimpse: Glimpse, title: str, distinct: Floats) -> str | N
     # Amounts such as incomes can also be distinct whole numbers, but they do not rise in small steps.
     serial = on_every_row and np.median(np.diff(distinct)) <= 2 * rows / glimpse.count
     return "an identifier" if serial else None
-
-
-def _is_unordered(codes: Floats, target: Floats) -> bool:
-    """Whether neighbouring numbers differ in `target` about as much as distant ones, and far beyond noise.
-
-    This is von Neumann's ratio of the mean square successive difference to the variance, on the groups'
-    means. Beyond noise it is near 1 for arbitrary codes, and near 0 for a trend, a step or a season.
-    """
-    known = ~np.isnan(codes + target)
-    _, group, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
-    if (large := sizes >= 5).sum() < _FEWEST_CODES:
-        return False
-    target = target[known] - target[known].mean()
-    means = np.bincount(group, target) / sizes
-    squares = np.bincount(group, (target - means[group]) ** 2)
-    pooled = squares.sum() / (len(target) - len(sizes))
-    if not pooled > 0:
-        return False
-    means, noise = means[large], np.maximum(squares[large] / (sizes[large] - 1), pooled) / sizes[large]
-    # Without the two largest, which a kink in a real quantity can supply.
-    successive = np.sort(np.diff(means) ** 2 / (noise[1:] + noise[:-1]))[:-2].mean()
-    overall = np.mean((means - np.average(means, weights=1 / noise)) ** 2 / noise)
-    # Under noise alone `successive` has a mean under 1, and a variance under 3 / groups.
-    return bool(successive - 1 > max(3 * np.sqrt(3 / len(means)), (overall - 1) / 4))
 
 
 def _why_not_time(glimpse: Glimpse, name: str, dates: Sequence[str], treatment: str) -> str | None:
@@ -235,8 +212,7 @@ def _levels(codes: Floats) -> int:
 
 def _repeats(codes: Floats) -> bool:
     """Whether most rows share their code with another."""
-    sizes = np.bincount(codes[~np.isnan(codes)].astype(int))
-    return bool(2 * sizes[sizes > 1].sum() > sizes.sum())
+    return mostly_shared(np.bincount(codes[~np.isnan(codes)].astype(int)))
 
 
 def _vary(glimpse: Glimpse, names: Sequence[str], codes: Floats) -> bool:

@@ -18,7 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from civlearn.arrays import Flags, Floats
-from civlearn.design.glimpse import Glimpse
+from civlearn.design.glimpse import Glimpse, ranks
 from civlearn.errors import InputError
 
 _EXPECTED_EXCEPTIONS = 15  # none of so many turns up by chance once in three million
@@ -50,8 +50,8 @@ def refuse_second_outcomes(
     found = []
     if np.unique(y, return_counts=True)[1].max() >= _EXPECTED_EXCEPTIONS:
         found = [name for name, column in columns.items() if _settles(column.numbers[known], y)]
-    ranks = _ranks(y)
-    if cuts := [name for name, column in columns.items() if _on_one_curve(column.numbers[known], ranks)]:
+    y_ranks = ranks(y)
+    if cuts := [name for name, column in columns.items() if _on_one_curve(column.numbers[known], y_ranks)]:
         units = _one_of_many({name: column.numbers[known] for name, column in columns.items()}, cuts)
         found += [name for name in cuts if name not in units]
     found += [
@@ -131,7 +131,7 @@ def _on_one_curve(column: Floats, y_ranks: Floats) -> bool:
     known = ~np.isnan(column)
     if known.sum() < 2 * _EXPECTED_EXCEPTIONS:
         return False
-    x, y = _ranks(column[known]), y_ranks[known] - y_ranks[known].mean()
+    x, y = ranks(column[known]), y_ranks[known] - y_ranks[known].mean()
     x *= np.sign(x @ y)
     if x @ y <= np.sort(x) @ np.sort(y) / 2:  # a quick way out: far from the closest that they could be
         return False
@@ -147,12 +147,6 @@ def _rises_with(x: Floats, y: Floats) -> bool:
     # However close a baseline is, its noise puts about half of all neighbours in the wrong order.
     is_smooth = np.mean(np.diff(found) < 0) < 2 * _OFF_THE_CURVE
     return bool(is_smooth and np.abs(found - ideal).mean() < _OFF_THE_CURVE * by_chance)
-
-
-def _ranks(numbers: Floats) -> Floats:
-    """Centred, with ties at their mean."""
-    _, level, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts + len(numbers)) / 2)[level]
 
 
 def _echoes(columns: dict[str, Floats], causes: Floats, y: Floats) -> list[str]:
