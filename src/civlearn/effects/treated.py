@@ -30,6 +30,14 @@ class TreatedScores(Scores):
     pooled: Scores  # the partially linear scores on all rows
     reach: float  # the share of the treated arm that has comparable rows in the other
     contrast: Residuals  # adjusts any other outcomes as the outcome was
+    weights: RowFunction  # about 1 in the treated arm; the rows that it is compared with have the rest
+
+    @property
+    def is_weighted(self) -> bool:
+        return True
+
+    def comparison(self) -> tuple[RowFunction, RowFunction | None]:
+        return self.weights, self.pooled.regressors
 
 
 def check_target(design: Design, options: Options) -> None:
@@ -120,4 +128,5 @@ def treated_scores(
         pooled=plain,
         reach=float(reached / share),
         contrast=contrast,
+        weights=weights,
     )

@@ -9,14 +9,14 @@ from itertools import pairwise
 import numpy as np
 
 from civlearn.arrays import Floats
-from civlearn.design.design import Sample
+from civlearn.design.design import Design, Sample
+from civlearn.inference.influential import LOST, by_second_way, cluster_shares, holds_all
 from civlearn.inference.least_squares import side_by_side
 from civlearn.inference.reduced_form import ReducedForm
 from civlearn.inference.scores import Scores
 
 # Past these sizes each cluster is a small part of the controls' fit, and then of the instruments'.
 _MOST_REFITS, _MOST_CELLS = 2_000, 10_000_000
-_LOST = 100  # the growth in an instrument's variance, without one cluster, at which nothing is left of it
 _FEW_ROWS = 30  # effective ones, below which HC1 is too small
 
 
@@ -26,18 +26,39 @@ class Jackknife:
     dof: float
     applied: bool = False  # else `form` has the usual covariance
     rests_on_one_cluster: bool = False
+    way: int = 0  # of clustering: the one whose clusters were left out
 
 
 def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
-    """Leaving out cluster g moves the slopes by (X'X - Xg'Xg)^-1 Xg'eg."""
+    """Of two ways of clustering, it leaves out the one in which fewer clusters carry the comparison."""
     design, count = scores.design, scores.count
     usual = Jackknife(form, design.dof(scores.absorbed + count))
     if not design.clusters:
         return _for_few_rows(usual, scores) if count == 1 else usual
-    if design.units * (count + 2) ** 2 > _MOST_CELLS:
+    if count > 1 or not (design.absorbed or design.clusters[1:] or scores.is_weighted):
+        return _leaving_out(usual, scores, design)
+    instrument, controls = scores.comparison()
+    shares = cluster_shares(design, instrument)
+    for way, own in enumerate(shares):
+        if controls is not None and holds_all(design, instrument, controls, way, own):
+            return replace(usual, rests_on_one_cluster=True, way=way)
+    way = int(np.argmax([own @ own for own in shares]))
+    grouped = by_second_way(design) if way else design
+    return replace(_leaving_out(usual, scores, grouped, shares[way] if scores.is_weighted else None), way=way)
+
+
+def _leaving_out(
+    usual: Jackknife, scores: Scores, grouped: Design, shares: Floats | None = None
+) -> Jackknife:
+    """Leaving out cluster g of `grouped` moves the slopes by (X'X - Xg'Xg)^-1 Xg'eg.
+
+    Weighted scores do not show what part of X'X each cluster has, so they come with its `shares`.
+    """
+    design, count, form, units = scores.design, scores.count, usual.form, grouped.units
+    if units * (count + 2) ** 2 > _MOST_CELLS:
         return usual
     width = count + 2 + (design.width(scores.regressors) if scores.regressors else 0)
-    refit = design.units <= _MOST_REFITS and design.units * width**2 <= _MOST_CELLS
+    refit = units <= _MOST_REFITS and units * width**2 <= _MOST_CELLS
     controls = scores.regressors if refit else None
 
     def cluster_grams(block: Sample) -> Floats:
@@ -50,9 +71,11 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
         cuts = [*block.rows.starts, block.count]
         return np.array([(own := values[start:stop]).T @ own for start, stop in pairwise(cuts)])
 
-    totals = design.cluster_totals(cluster_grams)
+    totals = grouped.cluster_totals(cluster_grams)
     grams, pulls = totals[:, :-2, :-2], totals[:, :-2, -2:]
     whole = grams.sum(axis=0)
+    if shares is not None:
+        grams = shares[:, None, None] * whole
     # The trace of ridge drops a control that only the missing cluster has.
     ridge = np.diag(1e-9 * np.diag(whole) + 1e-12)
     others = whole - grams + ridge
@@ -60,7 +83,7 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
     # A leave-out instrument is not quite free of the controls, so `form.bread` would not do here.
     with_all = np.linalg.inv(whole + ridge)
     growth = np.einsum("gii->gi", inverse[:, :, -count:]) / np.diag(with_all)[-count:] - 1
-    if (growth > _LOST).any():
+    if (growth > LOST).any():
         return replace(usual, rests_on_one_cluster=True)
 
     if not (growth > 0).any():  # the instrument is all zeros
@@ -71,7 +94,8 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
         return flat.T @ flat
 
     inflation, dof = _satterthwaite(np.maximum(growth, 0).mean(axis=1))
-    covariance = spread(inverse @ pulls) / inflation
+    # A cluster that alone predicts some treated rows is fitted exactly, so its move has no excess to remove.
+    covariance = spread(inverse @ pulls) / (inflation if shares is None else 1.0)
     if controls is None:
         covariance *= design.correction(scores.absorbed + count) / design.correction(1)
     else:
@@ -88,9 +112,10 @@ def jackknife(form: ReducedForm, scores: Scores) -> Jackknife:
 
 def _for_few_rows(usual: Jackknife, scores: Scores) -> Jackknife:
     """A small arm or a few heavy weights leave few rows to show the noise (Bell and McCaffrey, 2002)."""
+    instrument, _ = scores.comparison()
 
     def powers(block: Sample) -> Floats:
-        squares = block.rows.weigh(scores.columns(block)[:, 0]) ** 2
+        squares = block.rows.weigh(instrument(block)) ** 2
         return np.array([squares.sum(), squares @ squares])
 
     total, fourth = scores.design.total(powers)

@@ -21,6 +21,15 @@ class Scores:
     propensity: RowFunction | None = None  # of a single two-valued instrument
     drift: float = 0.0  # how far the controls' last step moved the estimate, if they had not settled by then
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether `comparison` gives weights that are in the scores already, and not their instrument."""
+        return False
+
+    def comparison(self) -> tuple[RowFunction, RowFunction | None]:
+        """With one instrument: each row's weight in the estimate, and the controls that those balance."""
+        return lambda block: self.columns(block)[:, 0], self.regressors
+
     def z(self, block: Sample) -> Floats:
         return self.columns(block)[:, :-2]
 

@@ -235,9 +235,11 @@ def second_stage(scores: Scores, kind: str = "jive", first: FirstStage | None = 
     usual = _regress(one, moments)
     single = jackknife(usual, one)
     if single.rests_on_one_cluster:
+        given = f" within the fixed effects ({', '.join(map(repr, design.absorbed))})" * bool(design.absorbed)
         raise InputError(
-            f"The comparison rests on a single cluster of {design.clusters[0]!r}: without it, the instrument "
-            "or the treatment does not vary. Its effect cannot be told from that cluster's own shock."
+            f"The comparison rests on a single cluster of {design.clusters[single.way]!r}: without it, the "
+            f"instrument or the treatment does not vary{given}. Its effect cannot be told from that "
+            "cluster's own shock."
         )
     moved = float(moments[0, 2]) or 1e-12
     estimate = float(moments[0, 1]) / moved
