@@ -81,3 +81,23 @@ def test_the_two_way_error_is_that_of_the_three_one_way_errors():
         result = fit(data, cluster=order, covariates="x", weights="k", method="linear")
         assert result.std_error == pytest.approx(expected, rel=1e-7)
         assert result.clusters == 30
+
+
+def courts(seed):
+    """Sixty judges, each in one of twelve courts, but for a few cases heard next door."""
+    rng = np.random.default_rng(seed)
+    judge, year = rng.integers(0, 60, 2_400), rng.integers(0, 4, 2_400)
+    court = (judge // 5 + (rng.random(2_400) < 0.01)) % 12
+    x, hidden, noise = rng.normal(size=(3, 2_400))
+    w = 1 * (rng.normal(0, 0.4, 60)[judge] + hidden > 0)
+    y = w + hidden + 0.5 * noise + rng.normal(size=48)[4 * court + year]
+    return pd.DataFrame({"judge": judge, "court": court, "term": 4 * court + year, "x": x, "w": w, "y": y})
+
+
+@pytest.mark.parametrize("method", ["auto", "ujive"])
+@pytest.mark.parametrize("cluster", ["court", "judge"])
+def test_judges_within_clusters_leave_out_rows_whatever_the_controls(cluster, method):
+    roles = {"instruments": "judge", "categorical": "judge", "absorb": "term", "covariates": "x"}
+    estimates = [fit(courts(seed), cluster=cluster, method=method, **roles).estimate for seed in range(20)]
+    assert np.mean(estimates) == pytest.approx(1, abs=0.15)  # 2SLS gives 1.45
+    assert np.std(estimates) < 0.4

@@ -32,7 +32,7 @@ def adjustment_scores(controls: Controls) -> Scores:
 
 def named_scores(controls: Controls) -> Scores:
     design = controls.design
-    scores, layout = _scores(controls, controls.projection), design.instruments
+    scores, layout = _scores(controls, controls.projection, lambda block: block.z[:]), design.instruments
     two_valued = scores.count == 1 and not layout.continuous[0]
     if _is_determined(controls, slice(-2), two_valued):
         raise InputError(
@@ -56,7 +56,7 @@ def named_scores(controls: Controls) -> Scores:
 def residual_scores(controls: Controls, z: RowFunction, y: RowFunction | None = None) -> Scores:
     """Partially linear scores for any instruments, and any outcome."""
     columns = controls.partial_out(lambda block: side_by_side(z(block), y(block) if y else block.y, block.w))
-    return _scores(controls, columns)
+    return _scores(controls, columns, z)
 
 
 def check_treatment_varies(controls: Controls) -> None:
@@ -97,7 +97,7 @@ def _is_determined(controls: Controls, columns: slice, two_valued: bool) -> bool
     return bool((left < (1e-9 if not flexible else 0.01 if two_valued else 1e-5)).all())
 
 
-def _scores(controls: Controls, projection: Projection) -> Scores:
+def _scores(controls: Controls, projection: Projection, raw: RowFunction | None = None) -> Scores:
     count = len(projection.gram) - 2
     return Scores(
         controls.design,
@@ -106,6 +106,7 @@ def _scores(controls: Controls, projection: Projection) -> Scores:
         projection.parameters,
         projection.regressors,
         projection.gram,
+        raw=raw,
     )
 
 

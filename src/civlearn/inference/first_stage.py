@@ -11,7 +11,8 @@ from civlearn.inference.least_squares import side_by_side, solve
 from civlearn.inference.scores import Scores
 
 _FEW = 6
-_NOTHING = 1e-8  # as a share of the rows' noise, which is rounding error
+_NESTING_ROWS = 40_000
+_NESTED = 0.75  # a judge who sits evenly in two clusters has 0.5
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,8 @@ class FirstStage:
         design = self.scores.design
         if not design.clusters:
             return False
-        if self.scores.count == 1 or design.instruments.continuous.any():
-            return True
-        return bool(np.trace(self._cluster_noise) > _NOTHING * np.trace(self._row_noise))
+        raw = self.scores.raw
+        return self.scores.count == 1 or raw is None or _nesting(design.subset(_NESTING_ROWS), raw) < _NESTED
 
     @cached_property
     def own_noise(self) -> Floats:
@@ -68,20 +68,15 @@ class FirstStage:
         design, count = self.scores.design, self.scores.count
         # A residual keeps 1 - Pii of its error's variance, and none of it for a judge with one case.
         kept = design.total(lambda block: np.sum(self._leverage(block) * (1 - self._leverage(block))))
-        return (self._cluster_noise if self.by_cluster else self._row_noise) * count / max(float(kept), 1e-9)
+        return self._noise(self._left) * count / max(float(kept), 1e-9)
 
     @cached_property
     def unfitted_noise(self) -> Floats:
         """The same sum for Y and W themselves, which no fit has shrunk, whatever the weights."""
-        return (self._by_clusters if self.by_cluster else self._by_rows)(self.scores.outcomes)
+        return self._noise(self.scores.outcomes)
 
-    @cached_property
-    def _row_noise(self) -> Floats:
-        return self._by_rows(self._left)
-
-    @cached_property
-    def _cluster_noise(self) -> Floats:
-        return self._by_clusters(self._left)
+    def _noise(self, pair: RowFunction) -> Floats:
+        return (self._by_clusters if self.by_cluster else self._by_rows)(pair)
 
     def _by_rows(self, pair: RowFunction) -> Floats:
         return self.scores.design.gram(lambda block: pair(block) * np.sqrt(self._leverage(block))[:, None])
@@ -149,6 +144,22 @@ class FirstStage:
                 self.scores.z(block) * block.rows.weigh(values(block))[:, None]
             )
         )
+
+
+def _nesting(sample: Sample, instruments: RowFunction) -> float:
+    """The chance that two rows that one instrument sets apart, such as a judge's cases, share a cluster.
+
+    It is the share of the first stage that leaving out clusters would lose. The columns are taken as they
+    are, since in their residuals the controls seem to link each judge to other clusters.
+    """
+
+    def sums(block: Sample) -> Floats:
+        counts = block.rows.unit_sums(1.0 * (np.abs(instruments(block)) > 1))
+        return np.array([counts.sum(axis=0), (counts * (counts - 1)).sum(axis=0)])
+
+    rows, together = sample.total(sums)
+    paired = rows > 1
+    return float(np.mean(together[paired] / (rows * (rows - 1))[paired])) if paired.any() else 0.0
 
 
 def _root(gram: Floats) -> Floats:

@@ -20,6 +20,7 @@ class Scores:
     doubly_robust: bool = False
     propensity: RowFunction | None = None  # of a single two-valued instrument
     drift: float = 0.0  # how far the controls' last step moved the estimate, if they had not settled by then
+    raw: RowFunction | None = None  # the standardised instruments, before any controls
 
     @property
     def is_weighted(self) -> bool:
