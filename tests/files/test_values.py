@@ -83,6 +83,8 @@ def test_a_folder_has_the_columns_and_types_of_all_its_files(tmp_path):
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y"),
         *("%y-%m-%d", "%d%b%Y", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%A, %B %d, %Y", "%Y-%b-%d"),
+        *("%Y_%m_%d", "%d %m %Y", "%d%m%Y", "%m%d%Y", "%Y年%m月%d日", "%Y. %m. %d.", "%d of %B %Y", "%b%d%Y"),
+        *("%b %d '%y", "%m/%d/%Y (%a)", "%G-W%V-%u"),
     ],
 )
 def test_every_spelling_of_a_date_gives_the_same_days(spelling):
@@ -102,6 +104,8 @@ def test_every_spelling_of_a_date_gives_the_same_days(spelling):
             "%d.%m.%Y %H.%M.%S",
         ),
         *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y"),
+        *("%Y-%m-%d %H:%M:%S CET", "%Y/%m/%d %I:%M:%S %p GMT+1", "%B %d, %Y at %I:%M %p", "%Y%m%dT%H%M%S"),
+        *("%a %b %d %Y %H:%M:%S GMT+0000 (Greenwich Mean Time)", "%H:%M %d/%m/%Y", "%Y-%m-%d-%H.%M.%S"),
     ],
 )
 def test_the_time_of_day_counts(spelling):
@@ -129,6 +133,15 @@ def test_a_doubtful_date_is_refused(cells, message):
     with pytest.raises(InputError, match=message):
         parse(pd.Series(cells))
     assert len(parse(pd.Series(cells), as_category=True).levels) == len(cells)
+
+
+@pytest.mark.parametrize("cells", ["3. März 2024|1. Mai 2024", "3 mars 2024|1 de mayo de 2024"])
+def test_months_in_other_languages(cells):
+    assert_allclose(parse(pd.Series(cells.split("|"))).numbers, [19785, 19844])
+
+
+def test_a_category_of_dates_that_rarely_repeat_is_time():
+    assert_allclose(parse(DAYS.astype(str).astype("category")).numbers, parse(DAYS).numbers)
 
 
 def test_numbered_weeks_are_time():

@@ -19,7 +19,7 @@ from civlearn.design.prepare import prepare
 from civlearn.design.roles import Roles
 from civlearn.errors import InputError
 from civlearn.interrupts import interruptible
-from civlearn.io.frames import Name, Names, as_frame
+from civlearn.io.frames import Name, Names, as_frame, with_index
 from civlearn.neural.settings import DeepIVSettings, NetworkSettings
 from civlearn.options import DEFAULT_LEVEL, Options
 from civlearn.presentation import Result
@@ -141,6 +141,7 @@ def estimate(
         raise InputError('The table comes first: estimate(data, formula="y ~ w + x").')
     check_names(names, formula, graph)
     refuse_wide_file(data, names | {"formula": formula, "graph": graph})
+    data = with_index(data)
     parts = open_parts(data, scheduler)
     frame = as_frame(data) if parts is None else parts.glimpse()
     del data

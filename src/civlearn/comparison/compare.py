@@ -17,7 +17,7 @@ from civlearn.comparison.trial import Trial
 from civlearn.design.prepare import prepare
 from civlearn.design.roles import assign_roles
 from civlearn.errors import printable
-from civlearn.io.frames import Name, Names, as_frame
+from civlearn.io.frames import Name, Names, as_frame, with_index
 from civlearn.io.values import parse
 from civlearn.output import PathLike, atomic_path
 
@@ -131,7 +131,7 @@ def compare(
     """
     chosen = find_methods(METHODS if methods is None else methods)
     runner = Runner(workers, scheduler, store)
-    frame = as_frame(data)
+    frame = as_frame(with_index(data))
     roles = assign_roles(
         frame,
         treatment=treatment,

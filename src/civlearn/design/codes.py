@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from civlearn.arrays import Floats, Ints
-from civlearn.design.glimpse import ranks
+from civlearn.design.scores import ranks
 
 _FEWEST_CODES = 10  # a smooth curve can pass through fewer
 _LARGE = 5  # rows: a group that can show its own mean and noise

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from civlearn.arrays import Floats, Ints
+from civlearn.arrays import Ints
 from civlearn.errors import InputError
 from civlearn.io.values import Values, parse
 
@@ -62,9 +62,3 @@ class Glimpse:
                 found = replace(found, numbers=found.numbers[self._rows])
             self._values[name] = found
         return self._values[name]
-
-
-def ranks(numbers: Floats) -> Floats:
-    """Centred, with ties at their mean."""
-    _, level, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts + len(numbers)) / 2)[level]

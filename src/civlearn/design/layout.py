@@ -11,7 +11,7 @@ import pandas as pd
 from civlearn.arrays import Flags, Floats, Ints
 from civlearn.design.formula.expressions import checked, derive
 from civlearn.errors import InputError
-from civlearn.io.frames import as_frame, find_name, fold
+from civlearn.io.frames import as_frame, find_name, fold, with_index
 from civlearn.io.values import Values, parse
 
 MAX_LEVELS = 2_000
@@ -104,7 +104,7 @@ class Layout:
 
     def encode(self, data: Any) -> tuple[Floats, pd.Index]:
         """New rows as a design matrix, and their index."""
-        frame = as_frame(data)
+        frame = as_frame(with_index(data))
         if isinstance(data, np.ndarray | list) and all(name.isdigit() for name in frame.columns):
             frame = self._name_by_position(frame)
         frame = derive(frame, {name: self.derived[name] for name in self.columns if name in self.derived})

@@ -9,7 +9,8 @@ import numpy as np
 from civlearn.arrays import Floats
 from civlearn.design.codes import are_codes, mostly_shared
 from civlearn.design.glimpse import Glimpse
-from civlearn.io.cells import names_a_date
+from civlearn.design.timeline import later_dates
+from civlearn.io.dates import names_a_date
 from civlearn.io.values import parse
 
 _UNITS = (
@@ -32,13 +33,8 @@ _GROUP_NAME = re.compile(
 _TREND_NAME = re.compile(
     r"(.*[\W_])?(year|yr|quarter|month|week|day|period|time|trend|t|age|rank)s?", re.IGNORECASE
 )
-_LATER_EVENT = re.compile(
-    r"death|dth|died|discharge|dsch|follow|censor|outcome|(?<![a-z])(end|exit|last|lst|stop|event)",
-    re.IGNORECASE,
-)
 _FEW_VALUES = 20  # a column with no more says too little about a row to identify it
 _FEWEST_CLUSTERS = 5
-_LONGEST_STUDY = 3_652  # days; a date that lies further before another is a birth, not an entry
 
 
 @dataclass
@@ -66,17 +62,22 @@ def recognise_named(glimpse: Glimpse, names: Sequence[str], found: Recognised) -
 
 
 def recognise_defaults(
-    glimpse: Glimpse, names: Sequence[str], outcome: str, assigned: Sequence[Sequence[str]], clustered: bool
+    glimpse: Glimpse,
+    names: Sequence[str],
+    outcome: str,
+    treatments: Sequence[str],
+    instruments: Sequence[str],
+    clustered: bool,
 ) -> Recognised:
     """Judge the columns that are covariates only by default.
 
     Args:
-        assigned: The treatments, then any instruments. A column of each must vary within groups, if they
-            are to be fixed effects.
         clustered: Whether the analyst named clusters.
     """
     found, dates, assigning = Recognised(), [], {}
-    drivers = [name for columns in assigned for name in columns]
+    drivers = [*treatments, *instruments]
+    # Every treatment, and one of the instruments, must vary within groups that are to be fixed effects.
+    assigned = [[treatment] for treatment in treatments] + [[*instruments]] * bool(instruments)
     for name in names:
         kind = _kind(glimpse, name, outcome, drivers)
         if kind == "a date":
@@ -103,11 +104,10 @@ def recognise_defaults(
     if assigning and not clustered:
         found.cluster = name = min(assigning, key=assigning.__getitem__)
         found.readings[name] = f"Errors are clustered by {name!r}, since its groups were assigned as wholes."
-    for name in dates:
-        if reason := _why_not_time(glimpse, name, dates, treatment=drivers[0]):
-            found.left_out[name] = reason
-        else:
-            found.readings[name] = f"{name!r} is a date, and is used as time."
+    found.left_out |= later_dates(glimpse, dates, treatments[0], instruments)
+    found.readings |= {
+        name: f"{name!r} is a date, and is used as time." for name in dates if name not in found.left_out
+    }
     return found
 
 
@@ -180,26 +180,6 @@ def _kind_of_distinct(glimpse: Glimpse, title: str, distinct: Floats) -> str | N
     # Amounts such as incomes can also be distinct whole numbers, but they do not rise in small steps.
     serial = on_every_row and np.median(np.diff(distinct)) <= 2 * rows / glimpse.count
     return "an identifier" if serial else None
-
-
-def _why_not_time(glimpse: Glimpse, name: str, dates: Sequence[str], treatment: str) -> str | None:
-    """The date of entry is time. A later one, such as a discharge, can be an effect of the treatment."""
-    days = glimpse.values(name).numbers
-    undated = glimpse.values(treatment).numbers[np.isnan(days)]
-    of_treatment = len(undated) > _FEW_VALUES and np.ptp(undated) == 0  # only the untreated lack it
-    if _LATER_EVENT.search(name) or of_treatment or 2 * len(undated) > len(days):
-        return "the date of an event that may follow the treatment"
-    for other in dates:
-        gaps = days - glimpse.values(other).numbers
-        gaps = gaps[~np.isnan(gaps)]
-        follows = 2 * len(gaps) > len(days) and (gaps >= 0).mean() > 0.99 and 0 < gaps.mean() < _LONGEST_STUDY
-        if (
-            follows
-            and not re.search("birth|born|dob", other, re.IGNORECASE)
-            and not _LATER_EVENT.search(other)
-        ):
-            return f"a date after {other!r}, so it may follow the treatment"
-    return None
 
 
 def _whole(numbers: Floats) -> bool:

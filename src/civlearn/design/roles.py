@@ -141,8 +141,9 @@ def _recognised(frame: pd.DataFrame, roles: Roles, by_default: list[str]) -> Rol
     unnamed = [column for column in by_default if column not in roles.categorical]
     treatments = (roles.treatment, *roles.other_treatments)
     if unnamed:
-        assigned = [(treatment,) for treatment in treatments] + [roles.instruments] * bool(roles.instruments)
-        found = recognise_defaults(glimpse, unnamed, roles.outcome, assigned, bool(roles.clusters))
+        found = recognise_defaults(
+            glimpse, unnamed, roles.outcome, treatments, roles.instruments, bool(roles.clusters)
+        )
         suspects = [
             column for column in unnamed if column not in found.left_out and column not in found.groups
         ]

@@ -18,7 +18,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from civlearn.arrays import Flags, Floats
-from civlearn.design.glimpse import Glimpse, ranks
+from civlearn.design.glimpse import Glimpse
+from civlearn.design.scores import ranks, residual, standard
 from civlearn.errors import InputError
 
 _EXPECTED_EXCEPTIONS = 15  # none of so many turns up by chance once in three million
@@ -60,12 +61,12 @@ def refuse_second_outcomes(
         if _times_the_event(glimpse, name, outcome) or _times_the_event(glimpse, outcome, name)
     ]
     numeric = {
-        name: _standard(column.numbers[known])
+        name: standard(column.numbers[known])
         for name, column in columns.items()
         if not column.is_category or len(column.levels) == 2
     }
-    causes = np.column_stack([_standard(glimpse.values(name).numbers[known]) for name in drivers])
-    found += _echoes(numeric, causes, _standard(y))
+    causes = np.column_stack([standard(glimpse.values(name).numbers[known]) for name in drivers])
+    found += _echoes(numeric, causes, standard(y))
     if found := [name for name in suspects if name in found]:
         listed, ending = ", ".join(map(repr, found)), "s" * (len(found) == 1)
         raise InputError(
@@ -162,13 +163,13 @@ def _echoes(columns: dict[str, Floats], causes: Floats, y: Floats) -> list[str]:
     held = np.column_stack(
         [np.ones(len(y)), *(columns[name] for name in others[: min(_MOST_COLUMNS, len(y) // 5)])]
     )
-    y, causes = _residual(y, held), _residual(causes, held)
+    y, causes = residual(y, held), residual(causes, held)
     found = []
     for name in close:
-        column = _residual(columns[name], held)
-        share = _explained(_residual(column, causes), _residual(y, causes)[:, None])
+        column = residual(columns[name], held)
+        share = _explained(residual(column, causes), residual(y, causes)[:, None])
         before = _explained(column, causes)
-        after = _explained(_residual(column, y[:, None]), _residual(causes, y[:, None]))
+        after = _explained(residual(column, y[:, None]), residual(causes, y[:, None]))
         # Rows times a share is chi-square under no relation. An exact copy is left to a later check.
         vanishes = len(y) * after < 3 * causes.shape[1] + 6 and len(y) * before > 25 and after < before / 10
         if _ECHO_SHARE < share < 1 - 1e-9 and vanishes:
@@ -176,20 +177,6 @@ def _echoes(columns: dict[str, Floats], causes: Floats, y: Floats) -> list[str]:
     return found
 
 
-def _standard(numbers: Floats) -> Floats:
-    """Mean 0 and variance 1, with 0 where a value is missing."""
-    known = numbers[~np.isnan(numbers)]
-    if not len(known) or np.ptp(known) == 0:
-        return np.zeros(len(numbers))
-    low, width = known.min(), np.ptp(known)
-    unit = (known - low) / width  # so that no square overflows
-    return np.nan_to_num(((numbers - low) / width - unit.mean()) / unit.std())
-
-
-def _residual(target: Floats, columns: Floats) -> Floats:
-    return target - columns @ np.linalg.lstsq(columns, target)[0]
-
-
 def _explained(target: Floats, columns: Floats) -> float:
     total = float(target @ target)
-    return 1 - float(np.sum(_residual(target, columns) ** 2)) / total if total > 1e-12 * len(target) else 1.0
+    return 1 - float(np.sum(residual(target, columns) ** 2)) / total if total > 1e-12 * len(target) else 1.0

@@ -1,4 +1,4 @@
-"""The one place where a cell's text becomes a missing value, a yes or no, a number or a date."""
+"""The one place where a cell's text becomes a missing value, a yes or no, or a number."""
 
 import re
 import unicodedata
@@ -28,23 +28,6 @@ _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
 _LIKE_A_NUMBER = "^[-+(\u2212$€£ ]*[0-9][0-9.,' ]*[%)$€£ ]*$"
 _CHOICES = r"^[1-9]\d?(, ?[1-9]\d?)*$"
 _DOTTED = r"^(\d+\.(0|[1-9]\d{0,2})|NA|)$"
-
-_CLOCK = r"(?:[ T,:]+(\d\d?[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?) ?(?:z|utc|gmt|[-+]\d\d:?\d\d)?)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"\d\d(?:\d\d)?"
-_DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(\d{{4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]\d\d?"  # 2024/02/01
-    rf"|\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}"  # 01/02/2024
-    rf"|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}"  # 1 Feb 24, 01feb2024
-    rf"|{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}){_CLOCK}",  # Feb 1, 2024
-    re.IGNORECASE,
-)
-# Unix and Java put the year last: Thu Feb 1 09:30:00 UTC 2024.
-_YEAR_LAST = r"^((?:[A-Za-z]+ )?[A-Za-z]+) +(\d\d?) (\d\d:\d\d:\d\d)(?: [A-Z]+| [-+]\d{4})? (\d{4})$"
-_PERIOD = re.compile(rf"\d{{4}}(?:[-/m]\d\d?|[- ]?q[1-4]|[- ]?w\d\d?)|{_MONTH}[- ]{_YEAR}", re.IGNORECASE)
-_DATE_NAME = re.compile(r"(?!.*(to.?date|candidate|mandate)$)(date[\W_].*|.*(date|dte))", re.IGNORECASE)
-_LAST_SHORT_YEAR = 2040  # "41" is 1941
 
 
 def _number_pattern(mark: str) -> str:
@@ -237,99 +220,3 @@ def _as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return whole
     too_long = (pc.max(pc.abs(numbers)).as_py() or 0) >= 2**53
     return None if too_long and pc.all(pc.utf8_is_digit(pc.utf8_ltrim(text, "-"))).as_py() else numbers
-
-
-def to_days(dates: pd.Series, spelling: str | None = None) -> Floats:
-    """Typed dates, or text in one spelling, as days since 1970."""
-    since = pd.to_datetime(dates, format=spelling, utc=True, errors="coerce") - pd.Timestamp(0, tz="UTC")
-    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
-
-
-def names_a_date(name: str) -> bool:
-    """Whether a column's name, such as `visit_date`, says that its numbers are dates."""
-    return bool(_DATE_NAME.fullmatch(name.strip()))
-
-
-def packed_days(numbers: Floats) -> Floats | None:
-    """Numbers such as 20240201 as days, or None unless every one is such a date."""
-    codes, distinct = pd.factorize(numbers)
-    if not len(distinct) or not ((distinct % 1 == 0) & (distinct > 17e6) & (distinct < 22e6)).all():
-        return None
-    days = to_days(pd.Series(distinct.astype(int).astype(str)), "%Y%m%d")
-    return None if np.isnan(days).any() else np.append(days, np.nan)[codes]
-
-
-def written_days(texts: pd.Series, name: str) -> Floats | None:
-    """Distinct texts as days, NaN where one is no date; None unless most are dates.
-
-    Raises:
-        InputError: Every date could have its day or its month first.
-    """
-    if re.match(_YEAR_LAST, texts.iloc[0]):
-        texts = texts.str.replace(_YEAR_LAST, r"\1 \2 \4 \3", regex=True)
-    if not _mostly(texts, _DATE):
-        return None
-    if texts.iloc[0][:4].isdigit() and not np.isnan(days := to_days(texts, "ISO8601")).any():
-        return days
-    parts = texts.str.extract(f"^{_DATE.pattern}$", flags=re.IGNORECASE)
-    codes, written = pd.factorize(parts[0])
-    days = np.append(_calendar_days(pd.Series(written), name), np.nan)[codes]
-    if 2 * np.isnan(days).sum() >= len(days):
-        return None  # codes such as 45-67-89
-    codes, clocks = pd.factorize(parts[1].str.replace(r"(?i)^(\d+)[.h](\d+)", r"\1:\2", regex=True))
-    clocks = pd.Series(clocks, dtype=str).str.replace(r"^(\d+:\d+)\.", r"\1:", regex=True)
-    return days + np.append(to_days("1970-01-01 " + clocks, "mixed"), 0.0)[codes]
-
-
-def period_days(texts: pd.Series) -> Floats | None:
-    """Weeks, months or quarters, such as "2024-02" or "2024q1", as their first days; None unless all are."""
-    if not _mostly(texts, _PERIOD):
-        return None
-    texts = texts.str.upper()
-    if "W" in texts.iloc[0]:
-        weeks = texts.str.extract(r"^(\d{4})[- ]?W(\d\d?)$")
-        days = to_days(weeks[0], "%Y") + 7 * (to_numbers(weeks[1]) - 1)
-    elif texts.iloc[0][0].isalpha():
-        days = _calendar_days("1 " + texts, str(texts.name))
-    else:
-        days = to_days(texts.str.replace(r"(?<=\d)M| (?=Q)", "-", regex=True), "mixed")
-    return None if np.isnan(days).any() else days
-
-
-def _mostly(texts: pd.Series, pattern: re.Pattern[str]) -> bool:
-    tried = texts.iloc[:: max(1, len(texts) // 200)]
-    return 2 * sum(bool(pattern.fullmatch(text)) for text in tried) > len(tried)
-
-
-def _calendar_days(written: pd.Series, name: str) -> Floats:
-    """One order of day and month serves the whole column: the one that makes the most dates."""
-    # Three fields between spaces, with a month's name cut to three letters.
-    fields = written.str.replace(r"(?i)(?<=\d)(st|nd|rd|th)", "", regex=True)
-    fields = fields.str.replace(r"(?i)([a-z]{3})[a-z]*", r" \1 ", regex=True)
-    fields = fields.str.replace(r"\W+", " ", regex=True).str.strip()
-
-    def first_of(*spellings: str) -> Floats:
-        days = np.full(len(fields), np.nan)
-        for spelling in spellings:
-            dates = pd.to_datetime(fields, format=spelling, errors="coerce")
-            if "%y" in spelling:
-                dates = dates.mask(dates.dt.year > _LAST_SHORT_YEAR, dates - pd.DateOffset(years=100))
-            days = np.where(np.isnan(days), to_days(dates), days)
-        return days
-
-    plain = first_of("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
-    day_first, month_first, year_first = (
-        np.where(np.isnan(plain), first_of(*spellings), plain)
-        for spellings in (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
-    )
-    best, other = sorted((day_first, month_first), key=lambda days: np.isnan(days).sum())
-    differ = ~np.isnan(best) & (best != other)
-    if differ.any() and np.isnan(best).sum() == np.isnan(other).sum():
-        raise InputError(
-            f"Column {name!r} holds dates such as {written[differ].iloc[0]!r}, which could have the day or "
-            "the month first. Write them as 2024-02-01, or make each date a group with --categorical."
-        )
-    # Days read as two-digit years would spread 24-02-01 and its like over three decades.
-    if not np.isnan(year_first).any() and (np.isnan(best).any() or np.ptp(year_first) < np.ptp(best)):
-        return year_first
-    return best

@@ -11,7 +11,7 @@ from civlearn.errors import InputError
 from civlearn.io.arrow import LARGEST_EXACT, to_series
 from civlearn.io.names import Name, Names, find_name, find_names, fold
 
-__all__ = ["Name", "Names", "as_frame", "find_name", "find_names", "fold"]
+__all__ = ["Name", "Names", "as_frame", "find_name", "find_names", "fold", "with_index"]
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -38,6 +38,28 @@ def as_frame(data: Any) -> pd.DataFrame:
     kept = data.attrs if isinstance(data, pd.DataFrame) else {}
     frame.attrs = {key: kept[key] for key in ("notes", "source") if key in kept}
     return frame
+
+
+def with_index(data: Any) -> Any:
+    """A pandas or Dask frame with its index as columns too, where that is named or holds dates.
+
+    `set_index` moves a study's time or units there, and leaves them part of the study.
+    """
+    if type(data).__module__.startswith("dask") and hasattr(data, "npartitions") and hasattr(data, "columns"):
+        return data if data.index.name in (None, *data.columns) else data.reset_index()
+    if not isinstance(data, pd.DataFrame):
+        return data
+    taken, added = {fold(str(name)) for name in data.columns}, {}
+    for place, name in enumerate(data.index.names):
+        if name is None and isinstance(data.index, pd.DatetimeIndex | pd.PeriodIndex):
+            name = "date"
+        if name is not None and fold(str(name)) not in taken:
+            added[str(name)] = data.index.get_level_values(place)
+    if added:
+        data = data.copy(deep=False)
+        for name, values in added.items():
+            data[name] = values
+    return data
 
 
 def _to_pandas(data: Any) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The names of columns and sheets, matched as people mean them."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sized
 
@@ -12,6 +13,11 @@ Names = Name | Iterable[Name]
 def fold(text: str) -> str:
     """Text without the differences that people do not mean: case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def words(name: str) -> list[str]:
+    """The words and numbers of a name, in lower case: `sbpWeek12` and `SBP_week_12` have the same."""
+    return re.findall(r"\d+|[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 def find_name(name: Name, known: Iterable[str], kind: str = "column") -> str:

@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 
 from civlearn.arrays import Floats, Ints
 from civlearn.errors import InputError
-from civlearn.io import cells
+from civlearn.io import cells, dates
 from civlearn.io.labels import stored_codes
 from civlearn.io.names import fold
 
@@ -64,7 +64,7 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
     if kind == "c":
         raise InputError(f"Column {column.name!r} holds complex numbers.")
     if kind == "M" or (kind == "O" and infer_dtype(column) in ("date", "datetime")):
-        days = cells.to_days(column)
+        days = dates.to_days(column)
         return parse(pd.Series(days), as_category=True) if as_category else Values(days, is_date=True)
     if kind == "m":
         return parse(column / pd.Timedelta(days=1), as_category=as_category)
@@ -84,6 +84,11 @@ def parse(column: pd.Series, *, as_category: bool = False) -> Values:
             return Values(np.full(len(column), np.nan))
         if not declared and (found := _written(texts, positions, column)):
             return found
+        # As a category, dates that rarely repeat would pass for an identifier.
+        if declared and not stored and 2 * len(texts) > len(column) and len(texts) > _MANY_NUMBERS:
+            dated = dates.written_days(texts, str(column.name))
+            if dated is not None and not np.isnan(dated).any():
+                return Values(np.append(dated, np.nan)[positions], is_date=True)
     levels = tuple(texts.tolist())
     return Values(
         np.where(positions < 0, np.nan, positions),
@@ -109,16 +114,19 @@ def _numbers(numbers: Floats, column: pd.Series) -> Values:
         )
     if column.dtype.kind == "b":
         return Values(numbers, ("False", "True"))
-    if cells.names_a_date(str(column.name)) and (days := cells.packed_days(numbers)) is not None:
+    if (
+        dates.names_a_date(name := str(column.name))
+        and (days := dates.packed_days(numbers, name)) is not None
+    ):
         return Values(days, is_date=True)
     return Values(numbers)
 
 
 def _written(texts: pd.Series, positions: Ints, column: pd.Series) -> Values | None:
     """The dates or numbers that distinct texts spell, or None if they are a category's levels."""
-    days = cells.written_days(texts, str(column.name))
+    days = dates.written_days(texts, str(column.name))
     if days is None and 2 * len(texts) > len(column):  # Months that repeat serve better as a category.
-        days = cells.period_days(texts)
+        days = dates.period_days(texts)
     if days is not None:
         _refuse_strays(np.isnan(days), "dates", texts, positions, column)
         return Values(np.append(days, np.nan)[positions], is_date=True)
