@@ -1,15 +1,17 @@
 """Notice a default covariate that is another measure of the outcome. Adjusting for it would hide the effect.
 
 Strength alone shows nothing, since a baseline measure predicts the outcome well and belongs in the study.
-Three patterns do, because a cause of the outcome leaves it room to vary and does not act through it:
+Four patterns do, because a cause of the outcome leaves it room to vary and does not act through it:
 
 1. The column settles the outcome. On one side of it the outcome is at one end of its range without exception,
    though it varies freely on the other: all who died within 30 days died.
 2. The column is the outcome plus noise. It follows the treatment, but no longer once the outcome is known.
 3. One of the two is a cut or a monotone curve of the other, but for a few rows: survival time beside death,
    a score beside its pass flag.
+4. The outcome is the exact sum or difference of two columns, so one is a part of it: a baseline and a change.
 
-Follow-up time and its event flag are one outcome even when censoring hides that, so their names count too.
+Names count too. Follow-up time and its event flag are one outcome even when censoring hides that, and only
+a name can tell a loosely tied later reading from a baseline.
 """
 
 import re
@@ -19,6 +21,7 @@ import numpy as np
 
 from civlearn.arrays import Flags, Floats
 from civlearn.design.glimpse import Glimpse
+from civlearn.design.occasions import named_as_later
 from civlearn.design.scores import ranks, residual, standard
 from civlearn.errors import InputError
 
@@ -27,6 +30,7 @@ _TYPING_ERRORS = 0.002  # the share of the expected exceptions that may turn up 
 _ECHO_SHARE = 0.8  # of the outcome's variance, beyond what the treatment and the other columns explain
 _MOST_COLUMNS = 100  # to hold fixed in the second test
 _OFF_THE_CURVE = 0.05  # of the disorder between unrelated columns; 2% of a flag's rows mistyped gives 0.04
+_PROBES = 8
 _MOST_CUTS = 5  # more dummies that exclude each other are a panel's units, which may lie far apart
 _ENDPOINT = "fu|follow.?up|surv(ival)?|os|pfs|rfs|dfs|death|event"
 _FOLLOW_UP = re.compile(
@@ -66,7 +70,12 @@ def refuse_second_outcomes(
         if not column.is_category or len(column.levels) == 2
     }
     causes = np.column_stack([standard(glimpse.values(name).numbers[known]) for name in drivers])
-    found += _echoes(numeric, causes, standard(y))
+    scores = standard(y)
+    correlations = {name: float(column @ scores / len(y)) for name, column in numeric.items()}
+    found += _echoes(numeric, correlations, causes, scores)
+    found += named_as_later(dict.fromkeys(suspects, 0.0) | correlations, outcome, drivers)
+    # Of a baseline and a change that add up to the outcome, the names may already have picked the change.
+    found += _parts({name: columns[name].numbers[known] for name in numeric if name not in found}, y)
     if found := [name for name in suspects if name in found]:
         listed, ending = ", ".join(map(repr, found)), "s" * (len(found) == 1)
         raise InputError(
@@ -150,12 +159,32 @@ def _rises_with(x: Floats, y: Floats) -> bool:
     return bool(is_smooth and np.abs(found - ideal).mean() < _OFF_THE_CURVE * by_chance)
 
 
-def _echoes(columns: dict[str, Floats], causes: Floats, y: Floats) -> list[str]:
+def _parts(columns: dict[str, Floats], y: Floats) -> list[str]:
+    """Two columns whose sum or difference is the outcome in every row."""
+    names = [name for name, column in columns.items() if 2 * np.isnan(column).sum() < len(y)]
+    # The rows at the outcome's two ends rule out nearly every pair.
+    ends, slack = np.roll(np.argsort(y), _PROBES)[: 2 * _PROBES], 1e-5 * y.std()
+    some = np.array([columns[name][ends] for name in names])
+    for place, name in enumerate(names):
+        for own, other_sign in ((1, 1), (1, -1), (-1, 1)):
+            misses = np.abs(y[ends] - own * some[place] - other_sign * some[place + 1 :])
+            for other in np.flatnonzero(~(misses > slack).any(axis=1)):
+                first, second = columns[name], columns[partner := names[place + 1 + other]]
+                known = ~np.isnan(gaps := y - own * first - other_sign * second)
+                exact = 2 * known.sum() > len(y) and np.abs(gaps[known]).max() <= slack
+                if exact and np.ptp(first[known]) and np.ptp(second[known]):
+                    return [name, partner]
+    return []
+
+
+def _echoes(
+    columns: dict[str, Floats], correlations: dict[str, float], causes: Floats, y: Floats
+) -> list[str]:
     """The columns that the outcome screens off from the treatment, given the other columns.
 
     A baseline measure shows the opposite: knowing their common effect ties it to the treatment.
     """
-    closeness = {name: float(column @ y / len(y)) ** 2 for name, column in columns.items()}
+    closeness = {name: correlation**2 for name, correlation in correlations.items()}
     close = [name for name in columns if closeness[name] > _ECHO_SHARE]
     if not close:
         return []

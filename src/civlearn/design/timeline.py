@@ -64,7 +64,7 @@ def later_dates(
         [standard(glimpse.values(name).numbers) for name in instruments or [treatment]]
     )
     time: list[_Date] = []
-    later = []
+    later: list[_Date] = []
     for date in sorted((date for date in dates if date.name not in found), key=lambda d: np.nanmean(d.days)):
         (time if _is_time(date, date.entries(time), assigned) else later).append(date)
     for date in later:
