@@ -158,12 +158,11 @@ def test_sparse_instruments_give_what_dense_ones_give(options, monkeypatch):
     assert_allclose((sparse.estimate, *sparse.interval), (dense.estimate, *dense.interval), rtol=1e-6)
 
 
-def test_clusters_between_which_assignment_differs_are_absorbed_by_default():
+def test_clusters_within_which_assignment_varies_are_absorbed_by_default():
     table = panel()[["x", "z", "w", "y", "unit"]]
     result = fit(table, covariates=None, cluster="unit", method="auto")
     assert result.absorbed == ("unit",)
     assert result.interval[0] < 1 < result.interval[1] < 1.2
-    assert fit(table, covariates=None, cluster="unit").absorbed == ()
+    assert fit(table, covariates=None, cluster="unit").absorbed == ("unit",)
     by_unit = table.groupby("unit")["z"].transform("mean")
-    for z in (by_unit, table["z"] - by_unit):
-        assert fit(table.assign(z=z), covariates=None, cluster="unit", method="auto").absorbed == ()
+    assert fit(table.assign(z=by_unit), covariates=None, cluster="unit", method="auto").absorbed == ()

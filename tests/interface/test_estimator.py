@@ -47,7 +47,7 @@ def test_weights_groups_and_treated_reach_the_fit(table):
     model = DVAECIV("linear", treated=0).fit(
         table["y"], table["w"], table[COVARIATES], Z=table["z"], sample_weight=k, groups=c
     )
-    low, high = fit(table.assign(k=k, c=c), weights="k", cluster="c").interval
+    low, high = fit(table.assign(k=k, c=c), covariates=COVARIATES, weights="k", cluster="c").interval
     assert_allclose(model.ate_interval(), [-high, -low])
 
 

@@ -91,7 +91,7 @@ def test_linear_matches_linearmodels(weighted, clusters, categorical):
     data = design.draw(0)
     if categorical:
         data["Z2"] = pd.qcut(data.Z2, 4, labels=list("abcd")).astype(str)
-    result = design.fit(data, method="linear")
+    result = design.fit(data, method="linear", covariates=[*data.filter(like="X")])
     x, z = (
         data.filter(like="X").assign(one=1),
         pd.get_dummies(data[design.names], drop_first=True, dtype=float),

@@ -91,8 +91,8 @@ def choose_roles(
         roles = assign_roles(frame, **names, graph=graph is not None)
         if graph is not None:
             roles = _roles_from_graph(graph, frame, roles, names["covariates"] is not None)
-        elif names["covariates"] is None and _has_assignment(roles, options):
-            roles = with_strata(frame, roles)
+        elif names["covariates"] is None:
+            roles = with_strata(frame, roles, can_absorb=options.method.second_stage != "deepiv")
         return frame, roles, {}
     from civlearn.design.formula.model import read_model
 
@@ -124,12 +124,6 @@ def with_roles(options: Options, roles: Roles, modifiers: Names | None) -> Optio
     return replace(
         options, candidates=roles.candidates, proxies=bool(roles.outcome_proxies), modifiers=modifiers
     )
-
-
-def _has_assignment(roles: Roles, options: Options) -> bool:
-    """Whether a column is taken as assigned, by a method that chooses its own controls and can absorb."""
-    assigned = (roles.instruments and not roles.outcome_proxies) or options.assume == "randomised"
-    return bool(assigned) and not options.method.linear_controls and options.method.second_stage != "deepiv"
 
 
 def _roles_from_graph(graph: "GraphLike", frame: pd.DataFrame, roles: Roles, covariates_named: bool) -> Roles:

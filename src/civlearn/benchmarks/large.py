@@ -55,6 +55,7 @@ def fit(folder: Path, method: str, named: bool, clustered: bool, scheduler: str)
         instruments="z" if named else None,
         cluster="group" if clustered else None,
         weights="weight" if clustered else None,
+        covariates=[f"x{j}" for j in range(7)] + ["z"] * (not named) if clustered else None,
         exclude=None if clustered else ["group", "weight"],
         method=method,
         scheduler=scheduler,

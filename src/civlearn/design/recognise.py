@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from civlearn.arrays import Floats
 from civlearn.design.codes import are_codes, mostly_shared
 from civlearn.design.glimpse import Glimpse
 from civlearn.design.timeline import later_dates
+from civlearn.errors import InputError
 from civlearn.io.dates import names_a_date
 from civlearn.io.values import parse
 
@@ -59,6 +62,15 @@ def recognise_named(glimpse: Glimpse, names: Sequence[str], found: Recognised) -
             codes = parse(glimpse.frame[name], as_category=True).numbers
             if _repeats(codes) and _levels(codes) > 2 and _whole(glimpse.values(name).numbers):
                 found.use_as_groups(name, _levels(codes))
+
+
+def is_time(column: pd.Series) -> bool:
+    """Whether a column holds dates, or numbers under a name such as `year`."""
+    if column.dtype.kind in "iuf":
+        return bool(_TREND_NAME.fullmatch(title := str(column.name).strip())) or names_a_date(title)
+    with suppress(InputError):  # as labels, a mixture of numbers and text is no error
+        return parse(column).is_date
+    return False
 
 
 def recognise_defaults(

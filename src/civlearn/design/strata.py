@@ -1,55 +1,67 @@
-"""Clusters that are also strata: assignment differs between them, and still varies within them."""
+"""Under default covariates, naming a column as the cluster does not take it out of the controls."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
 
-from civlearn.arrays import Floats, Ints
-from civlearn.design.columns import level_codes, read_groups
+from civlearn.arrays import Flags, Floats, Ints
+from civlearn.design.codes import mostly_shared
+from civlearn.design.columns import read_groups
+from civlearn.design.fixed_effects import FixedEffects, compact
+from civlearn.design.recognise import is_time
 from civlearn.design.roles import Roles
 from civlearn.io.values import parse
 
-_EVIDENCE = 0.01  # a p-value
-_LEAST_WITHIN = 0.1  # of a column's variance; with less, the clusters were assigned nearly as wholes
+_FIRST_ROWS = 20_000  # what varies within the groups in these rows does so in all
 
 
-def with_strata(frame: pd.DataFrame, roles: Roles) -> Roles:
-    """Absorb such clusters, which would have been default covariates had they not been named."""
-    ways = [name for name in roles.clusters if name not in (*roles.absorb, *roles.covariates)]
-    if not ways:
-        return roles
-    treatment = parse(frame[roles.treatment]).numbers
-    assigned = [_scores(frame[name], name in roles.categorical, treatment) for name in roles.instruments]
-    for name in ways:
+def with_strata(frame: pd.DataFrame, roles: Roles, can_absorb: bool) -> Roles:
+    """Clusters become fixed effects, unless they were assigned as wholes. Time is then still a trend.
+
+    No test of whether assignment differs between them decides it: a bias can be far too large to ignore
+    while such a test is still in doubt.
+    """
+    for name in roles.clusters:
+        if name in (*roles.absorb, *roles.covariates, *roles.instruments, *roles.readings):
+            continue
         codes = read_groups(frame[name])
-        own = _compare(treatment, codes)
-        found = [_compare(column, codes) for column in assigned] or [own]
-        within, p_values = zip(*found, strict=True)
-        if min(own[0], max(within)) >= _LEAST_WITHIN and min(p_values) * len(found) < _EVIDENCE:
-            note = f"The clusters {name!r} are fixed effects too, since assignment differs between them."
-            roles = replace(roles, absorb=(*roles.absorb, name), readings=roles.readings | {name: note})
+        if mostly_shared(np.bincount(codes[codes >= 0])) and _leaves_a_comparison(frame, roles, codes):
+            note = (
+                f"The clusters {name!r} are fixed effects too. To compare across them, name the covariates."
+            )
+            if can_absorb:
+                roles = replace(roles, absorb=(*roles.absorb, name))
+            else:
+                coded = (*roles.categorical, name)
+                roles = replace(roles, covariates=(*roles.covariates, name), categorical=coded)
+        elif is_time(frame[name]):
+            note = f"The clusters {name!r} are also used as time."
+            roles = replace(roles, covariates=(*roles.covariates, name))
+        else:
+            continue
+        roles = replace(roles, readings=roles.readings | {name: note})
     return roles
 
 
-def _scores(column: pd.Series, coded: bool, treatment: Floats) -> Floats:
-    """An instrument's numbers; for a category, each level's mean treatment."""
-    values = parse(column, as_category=coded).on_scale()
-    if not values.is_category:
-        return values.numbers
-    return pd.Series(treatment).groupby(level_codes(values)).transform("mean").to_numpy() + 0 * values.numbers
+def _leaves_a_comparison(frame: pd.DataFrame, roles: Roles, codes: Ints) -> bool:
+    """Whether every treatment and candidate, and enough instruments, would vary within the fixed effects."""
+    needed = (roles.treatment, *roles.endogenous, *roles.candidates)
+    columns = [parse(frame[n], as_category=n in roles.categorical) for n in (*needed, *roles.instruments)]
+    terms = np.array([len(c.levels) - 1 if c.is_category else 1 for c in columns[len(needed) :]], dtype=int)
+    factors = [codes, *(read_groups(frame[name]) for name in roles.absorb)]
+    for rows in (slice(_FIRST_ROWS), slice(None))[: 1 + (len(frame) > _FIRST_ROWS)]:
+        varying = _vary(np.transpose([c.numbers[rows] for c in columns]), [own[rows] for own in factors])
+        instrumented = not roles.instruments or terms @ varying[len(needed) :] > len(roles.endogenous)
+        if varying[: len(needed)].all() and instrumented:
+            return True
+    return False
 
 
-def _compare(values: Floats, codes: Ints) -> tuple[float, float]:
-    """By analysis of variance: the share of it within groups, and the p-value of equal means."""
-    known = ~np.isnan(values) & (codes >= 0)
-    values, codes = values[known], codes[known]
-    sizes = np.bincount(codes)
-    groups, spare = np.count_nonzero(sizes) - 1, len(values) - np.count_nonzero(sizes)
-    if groups < 1 or spare < 1 or not np.ptp(values):
-        return 0.0, 1.0
-    values = (values - values.mean()) / values.std()
-    between = float(np.sum(np.bincount(codes, values) ** 2 / np.maximum(sizes, 1)))
-    within = max(len(values) - between, 1e-12)
-    return within / len(values), float(fdtrc(groups, spare, between / groups / (within / spare)))
+def _vary(values: Floats, factors: Sequence[Ints]) -> Flags:
+    known = ~np.isnan(values).any(axis=1) & (np.min(factors, axis=0) >= 0)
+    if not known.any():
+        return np.zeros(values.shape[1], dtype=bool)
+    effects = FixedEffects(("",) * len(factors), tuple(compact(codes[known]) for codes in factors))
+    return np.asarray(effects.remove(values[known] - values[known][0]).any(axis=0))
