@@ -109,3 +109,18 @@ def test_years_that_assign_the_instrument_are_still_a_trend():
     data = pd.DataFrame({"year": year, "z": z, "w": z + hidden, "y": z + 2 * hidden + year / 10 + noise})
     result = civlearn.estimate(data, "w", "y", instruments="z", cluster="year")
     assert result.estimate == pytest.approx(1, abs=0.12)
+
+
+def test_an_instrument_whose_large_effect_sorts_the_outcome_does_not_restate_it():
+    z = 1 * (np.arange(30) < 6)
+    for seed in range(10):
+        hidden, push, noise = np.random.default_rng(seed).normal(size=(3, 30))
+        w = 2 * z + 0.3 * (hidden + push)
+        data = pd.DataFrame({"z": z, "w": w, "y": 6 * w + hidden + noise})
+        assert civlearn.estimate(data, "w", "y", instruments="z").estimate == pytest.approx(6, abs=1.2)
+
+
+def test_a_cut_of_the_outcome_is_no_instrument():
+    data = slow_instrument(0)
+    with pytest.raises(civlearn.InputError, match="'z' restates the outcome"):
+        civlearn.estimate(data.assign(z=data["y"] > 1), "w", "y", instruments="z", covariates="x")

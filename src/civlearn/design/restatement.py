@@ -77,9 +77,21 @@ def _restates(rows: Sample, own: np.ndarray, role: str, final: bool) -> bool:
     # A category that only cuts the target may be a panel whose units lie far apart.
     if role == "copy" or features.shape[1] > 5 or not _follows(column, target, final):
         return False
+    if final and own[0] >= width and _through_treatment(column, rows):
+        return False
     if not final or len(own) > 1 or kinds[0] == "number":
         return True
     return not (_lie_apart(target, column > 0) or (own[0] < width and _is_one_level(rows, int(own[0]))))
+
+
+def _through_treatment(instrument: Floats, rows: Sample) -> bool:
+    """Whether an instrument that sorts the outcome moves the treatment as sharply, as under a large effect.
+
+    A cut of the outcome is clearly closer to the outcome than to anything else. This is Fisher's z test.
+    """
+    correlations = np.abs(np.corrcoef(instrument, [rows.y, rows.w])[0, 1:])
+    with_outcome, with_treatment = np.arctanh(np.minimum(correlations, 1 - 1e-9))
+    return bool(with_outcome - with_treatment < 2 * np.sqrt(2 / (rows.count - 3)))
 
 
 def _follows(result: Floats, source: Floats, final: bool) -> bool:
