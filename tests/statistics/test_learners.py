@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 import sklearn
 from designs import Named, table
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor, StackingRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import Lasso, LassoCV, LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import civlearn
 
@@ -148,3 +150,65 @@ def test_the_dose_response_curve_is_in_the_tables_units():
     result = civlearn.estimate(data, "W", "Y", instruments="Z", method="deepiv")
     errors = result.dose_response(data.W).outcome - 100 * np.abs(w)
     assert np.mean(errors**2) / data.Y.var() < 0.02
+
+
+def confounded(seed, binary=False):
+    """The instrument is valid only given a number and a region. The effect is 1."""
+    rng = np.random.default_rng(seed)
+    x, (u, push, noise), region = (
+        rng.normal(size=(1500, 3)),
+        rng.normal(size=(3, 1500)),
+        rng.integers(0, 4, 1500),
+    )
+    level = x[:, 0] + 0.5 * region - 0.75
+    z = 1 * (0.5 * level + push > 0) if binary else level + push
+    w = 1 * (3 * z - 1.5 + u > 0) if binary else z + u
+    names = np.array(["north", "south", "east", "west"])[region]
+    return table(x, w, w + 2 * level + u + noise, Z=z, region=names, site=np.arange(1500) % 50)
+
+
+def fit_confounded(learner, seed=0, binary=False, **options):
+    roles = {"instruments": "Z", "covariates": ["X1", "X2", "X3", "region"], "learner": learner}
+    return civlearn.estimate(confounded(seed, binary), "W", "Y", **roles | options)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("learner", [Lasso(), Lasso(0.2), DecisionTreeRegressor(max_depth=1)], ids=str)
+def test_a_learner_that_fits_too_little_leaves_no_linear_confounding(learner, binary):
+    estimates = [fit_confounded(learner, seed, binary).estimate for seed in range(5)]
+    assert np.mean(estimates) == pytest.approx(1, abs=0.15 if binary else 0.06)
+
+
+def encoded(*names):
+    coder = ColumnTransformer(
+        [("text", OneHotEncoder(sparse_output=False), list(names))], remainder="passthrough"
+    )
+    return make_pipeline(coder, Ridge())
+
+
+@pytest.mark.parametrize(
+    ("learner", "options"),
+    [
+        (GridSearchCV(Ridge(), {"alpha": [1, 10]}, cv=GroupKFold(3)), {"cluster": "site"}),
+        (scaled(LassoCV(cv=GroupKFold(3))), {"cluster": "site"}),
+        (PoissonRegressor(alpha=0.01), {}),
+        (HistGradientBoostingRegressor(loss="gamma", max_iter=30, max_depth=2), {}),
+        (encoded("region"), {}),
+        (encoded("region", "site"), {"absorb": "site"}),
+    ],
+    ids=["search by group", "lasso by group", "poisson", "gamma", "text", "absorbed text"],
+)
+def test_learners_get_the_groups_targets_and_columns_that_they_need(learner, options):
+    assert fit_confounded(learner, **options).estimate == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("learner", "message"),
+    [
+        (GridSearchCV(Ridge(), {}, cv=GroupKFold(3)), "needs groups"),
+        (encoded("town"), "failed on the columns X1"),
+    ],
+)
+def test_a_learner_that_cannot_be_fitted_is_refused_with_its_cause(learner, message):
+    with pytest.raises(civlearn.InputError, match=message):
+        fit_confounded(learner)

@@ -15,7 +15,8 @@ from civlearn.inference.least_squares import logistic, residual, side_by_side, w
 from civlearn.inference.projection import Projection, project, project_instruments
 from civlearn.nuisance.boosting import MOST_BOOSTED_ROWS, boosted, neighbours_agree
 from civlearn.nuisance.cross_fitting import Request, cross_fit
-from civlearn.nuisance.learners import cross_fit_learner, named_columns, split_learner
+from civlearn.nuisance.learner_columns import named_columns
+from civlearn.nuisance.learners import completed, cross_fit_learner, split_learner
 from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.selection import TermFinder, structure_rows
 from civlearn.nuisance.sieve import Sieve
@@ -117,13 +118,17 @@ class Controls:
         if not self._learns:
             return self._cross_fit(requests)
         sample, (regressor, classifier) = self.design.in_memory("A learner"), split_learner(self.learner)
-        x, columns = named_columns(sample, self.features), []
+        columns = []
         for request in requests:
             learner = classifier if classifier is not None and _is_flag(request.target(sample)) else regressor
             if learner is None:
                 columns.append(sample.values(self._cross_fit([request])))
-            else:
-                columns.append(cross_fit_learner(learner, x, request, sample, self.seed))
+                continue
+            x = named_columns(sample, self.features, learner)
+            learned = cross_fit_learner(learner, x, request, sample, self.seed)
+            if self.can_cross_fit:  # otherwise the covariates join it in a projection
+                learned = completed(sample, self._linear, request, learned, self.seed)
+            columns.append(learned)
         return sample.lookup(side_by_side(*columns))
 
     @cached_property

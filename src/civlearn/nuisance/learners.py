@@ -1,20 +1,25 @@
 """The analyst's own scikit-learn estimators in place of the built-in controls."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from civlearn import phrases
 from civlearn.arrays import Floats, Ints
-from civlearn.design.design import Design, Sample
+from civlearn.design.design import Design, RowFunction, Sample
 from civlearn.errors import InputError
-from civlearn.inference.least_squares import logistic, with_intercept
-from civlearn.nuisance.cross_fitting import Request
+from civlearn.inference.least_squares import logistic, side_by_side, with_intercept
+from civlearn.nuisance.cross_fitting import Request, cross_fit
 from civlearn.progress import progress
 
 _FOLDS = 5
+_ABOVE_ZERO = 0.05  # standard deviations
 
 
 def split_learner(learner: Any) -> tuple[Any, Any]:
@@ -57,29 +62,11 @@ def check_learner_is_used(learner: Any, design: Design) -> None:
         )
 
 
-def named_columns(sample: Sample, features: Ints) -> pd.DataFrame:
-    """In the table's order and units. A category has a 0/1 column `name_level` for each level but one."""
-    layout, columns = sample.covariates, {}
-    place = {name: position for position, name in enumerate(layout.source_columns)}
-    for j in sorted(features, key=lambda j: (place.get(layout.features[j].column, len(place)), j)):
-        feature = layout.features[j]
-        name, values = feature.column, sample.x[:, j] * feature.scale + feature.center
-        if feature.kind in ("level", "missing"):
-            name += "_missing" if feature.kind == "missing" else f"_{layout.levels[name][feature.level]}"
-        while name in columns:
-            name += "_"
-        # Whole numbers come back from standardising with a rounding error.
-        whole = values.round()
-        columns[name] = np.where(np.abs(values - whole) < 1e-11 * feature.scale, whole + 0.0, values)
-    return pd.DataFrame(columns)
-
-
 def cross_fit_learner(learner: Any, x: Any, request: Request, sample: Sample, seed: int) -> Floats:
     """One request. A classifier's target may have any two values, and its predictions are their mean."""
-    from sklearn.base import clone, is_classifier
+    from sklearn.base import clone
 
     rows, targets = sample.rows, request.target(sample)
-    low, span = targets.min(), np.ptp(targets)
     unseeded = [
         key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None
     ]
@@ -92,12 +79,10 @@ def cross_fit_learner(learner: Any, x: Any, request: Request, sample: Sample, se
             model = clone(learner).set_params(**dict.fromkeys(unseeded, seed % 2**31))
             if target.min() == target.max():
                 predictions[held_out] = target[0]
-            elif is_classifier(model):
-                _fit(model, x[training], (target > low).astype(int), weights)
-                predictions[held_out] = low + span * model.predict_proba(x[held_out])[:, 1]
             else:
-                _fit(model, x[training], target, weights)
-                predictions[held_out] = np.ravel(model.predict(x[held_out]))
+                with _explained(learner, x):
+                    _split_by_cluster(model, target, None if rows.cluster is None else rows.cluster[training])
+                    predictions[held_out] = _predicted(model, x[training], target, weights, x[held_out])
             advance(1)
     if not np.isfinite(predictions).all():
         raise InputError(f"The learner {type(learner).__name__} predicted values that are not finite.")
@@ -106,6 +91,70 @@ def cross_fit_learner(learner: Any, x: Any, request: Request, sample: Sample, se
     # Trees are overconfident, and a propensity ends up in a denominator, so it is recalibrated (Platt).
     odds = with_intercept(logit(np.clip(predictions, 0.01, 0.99)))
     return expit(odds @ logistic(odds, targets, rows.weights))
+
+
+def completed(sample: Sample, linear: RowFunction, request: Request, learned: Floats, seed: int) -> Floats:
+    """The learner's predictions, moved towards linear fits as far as that helps on held-out rows.
+
+    A heavy penalty or a shallow tree leaves part of a straight line, and with it part of the confounding.
+    The first fit adds to the learner's predictions, and the second does without them.
+    """
+    fits = [(linear, request)]
+    if request.probability:
+        odds = sample.lookup(logit(np.clip(learned, 0.01, 0.99)))
+        fits.insert(0, (lambda block: side_by_side(linear(block), odds(block)), request))
+    elif request.offset is None:  # an arm's offset has the learner's pooled fit in it already
+        fits.insert(0, (linear, replace(request, offset=sample.lookup(learned))))
+    for features, own in fits:
+        fitted = cross_fit(sample, features, sample.width(features) - 1, [own], seed)
+        step = sample.values(fitted)[:, 0] - learned
+        weighted = sample.rows.weigh(step) * (1 if request.among is None else request.among(sample))
+        share = weighted @ (request.target(sample) - learned) / max(weighted @ step, 1e-300)
+        learned = learned + np.clip(share, 0, 1) * step
+    return learned
+
+
+@contextmanager
+def _explained(learner: Any, x: pd.DataFrame) -> Iterator[None]:
+    """The learner is part of the input, so its failure is reported as bad input is."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        cause = " ".join(str(error).strip().splitlines()[-1:]) if "fits failed" in str(error) else str(error)
+        raise InputError(
+            f"The learner {type(learner).__name__} failed on the columns {phrases.names(list(x))}: {cause}"
+        ) from error
+
+
+def _split_by_cluster(model: Any, target: Floats, cluster: Ints | None) -> None:
+    """A splitter that needs groups, such as `GroupKFold`, gives way to its splits of the clusters."""
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    for key, cv in model.get_params().items():
+        is_splitter = key.rpartition("__")[2] == "cv" and hasattr(cv, "get_n_splits")
+        if is_splitter and get_routing_for_object(cv).consumes("split", ["groups"]):
+            if cluster is None:
+                raise InputError(f"The learner's {type(cv).__name__} needs groups. Name them as the cluster.")
+            model.set_params(**{key: list(cv.split(target, target > target.min(), cluster))})
+
+
+def _predicted(model: Any, x: Any, target: Floats, weights: Floats | None, new: Any) -> Floats:
+    from sklearn.base import is_classifier
+
+    low = target.min()
+    if is_classifier(model):
+        _fit(model, x, (target > low).astype(int), weights)
+        return np.asarray(low + np.ptp(target) * model.predict_proba(new)[:, 1])
+    try:
+        _fit(model, x, target, weights)
+        origin = 0.0
+    except ValueError:
+        # Standardised targets are partly negative, which a Poisson or gamma loss refuses.
+        origin = low - _ABOVE_ZERO * target.std()
+        _fit(model, x, target - origin, weights)
+    return np.ravel(model.predict(new)) + origin
 
 
 def _fit(model: Any, x: Any, target: Floats, weights: Floats | None) -> None:
