@@ -120,7 +120,8 @@ def with_roles(options: Options, roles: Roles, modifiers: Names | None) -> Optio
         )
     if modifiers is not None:
         listed = [modifiers] if isinstance(modifiers, str | int) else modifiers
-        modifiers = tuple(dict.fromkeys(find_name(name, roles.covariates, "covariate") for name in listed))
+        known = (*roles.covariates, *roles.absorb)
+        modifiers = tuple(dict.fromkeys(find_name(name, known, "covariate") for name in listed))
     return replace(
         options, candidates=roles.candidates, proxies=bool(roles.outcome_proxies), modifiers=modifiers
     )

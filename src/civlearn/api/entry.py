@@ -91,7 +91,7 @@ def estimate(
         seed: For the folds and the networks.
         exclude: Columns to leave out of the default covariates.
         categorical: Columns whose numbers are codes of categories.
-        modifiers: The covariates that the conditional effect may vary with. By default, all of them.
+        modifiers: The covariates and fixed effects that the effect may vary with. By default, all of them.
         treated: The value of a two-valued treatment that counts as treated.
         event: The value of a two-valued outcome that counts as the event.
         graph: A causal DAG, as text, a file or a NetworkX graph, that picks the instruments and covariates.

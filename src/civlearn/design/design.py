@@ -13,7 +13,7 @@ import numpy as np
 
 from civlearn.arrays import Floats, Ints
 from civlearn.design.indicators import Indicators
-from civlearn.design.layout import Layout
+from civlearn.design.layout import Feature, Layout
 from civlearn.design.rows import Rows, correction, fold_of
 from civlearn.design.targets import Target
 from civlearn.design.threads import each_block
@@ -179,6 +179,7 @@ class Sample(Design):
     table_rows: Ints | None = None  # of the whole table: where each row is in the analyst's frame
     table_length: int | None = None  # likewise: the rows of that frame
     groupings: dict[str, Values] = field(default_factory=dict)  # likewise: its clusters and fixed effects
+    traits: tuple[tuple[Feature, ...], Floats] | None = None  # likewise: covariates that those determine
 
     @property
     def indicators(self) -> Indicators | None:
@@ -290,7 +291,13 @@ class Sample(Design):
         arrays["z"] = self.z[index] if self.indicators is None else self.indicators.at(index)
         position = index if self.position is None else self._places(index)
         return replace(
-            self, **arrays, rows=rows or self.rows.at(index), position=position, table_rows=None, groupings={}
+            self,
+            **arrays,
+            rows=rows or self.rows.at(index),
+            position=position,
+            table_rows=None,
+            groupings={},
+            traits=None,
         )
 
     def _fits(self, function: RowFunction) -> bool:

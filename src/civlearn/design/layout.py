@@ -104,12 +104,27 @@ class Layout:
 
     def encode(self, data: Any) -> tuple[Floats, pd.Index]:
         """New rows as a design matrix, and their index."""
+        frame = self.named(data)
+        return self.matrix(frame), frame.index
+
+    def named(self, data: Any) -> pd.DataFrame:
+        """New rows as a frame whose columns have the fitted names."""
         frame = as_frame(with_index(data))
         if isinstance(data, np.ndarray | list) and all(name.isdigit() for name in frame.columns):
-            frame = self._name_by_position(frame)
-        frame = derive(frame, {name: self.derived[name] for name in self.columns if name in self.derived})
-        values = {column: self._values(frame, column) for column in self.columns}
-        return self.fill(values, len(frame)), frame.index
+            return self._name_by_position(frame)
+        return frame
+
+    def matrix(self, frame: pd.DataFrame) -> Floats:
+        return self.fill({column: self._values(frame, column) for column in self.columns}, len(frame))
+
+    def cells(self, frame: pd.DataFrame, column: str) -> pd.Series:
+        """One column of new rows, worked out if it is a formula's."""
+        if column in self.derived:
+            return derive(frame, {column: self.derived[column]})[column]
+        try:
+            return frame[find_name(column, frame.columns)]
+        except InputError as error:
+            raise InputError(f"The model needs the column {column!r}, which the new data lacks.") from error
 
     def _name_by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
         if self.derived.keys() & self.columns and frame.shape[1] != self.array_width:
@@ -130,10 +145,7 @@ class Layout:
         return self.array_width is None and all(column.isdigit() for column in self.columns)
 
     def _values(self, frame: pd.DataFrame, column: str) -> Values:
-        try:
-            cells = frame[find_name(column, frame.columns)]
-        except InputError as error:
-            raise InputError(f"The model needs the column {column!r}, which the new data lacks.") from error
+        cells = self.cells(frame, column)
         if column in self.levels:
             fitted = self.levels[column]
             found = recode(
@@ -148,17 +160,22 @@ class Layout:
         return values
 
 
-def recode(values: Values, levels: tuple[str, ...], column: str) -> Values:
-    """Number a category's rows by their position in `levels`."""
+def positions(values: Values, levels: tuple[str, ...]) -> Floats:
+    """Each row's position in `levels`: -1 for another level, and NaN for a gap."""
     position = {fold(level): index for index, level in enumerate(levels)}
     # A file whose codes all look like numbers is read as numbers, which drops leading zeros.
     position = {
         level.lstrip("0") or "0": index for index, level in enumerate(levels) if level.isdigit()
     } | position
     codes = np.nan_to_num(values.numbers, nan=-1).astype(int)
-    numbers = np.array([position.get(fold(level), -1) for level in values.levels] + [np.nan])[codes]
+    return np.array([position.get(fold(level), -1) for level in values.levels] + [np.nan])[codes]
+
+
+def recode(values: Values, levels: tuple[str, ...], column: str) -> Values:
+    """Number a category's rows by their position in `levels`."""
+    numbers = positions(values, levels)
     if (numbers < 0).any():
-        unseen = values.levels[codes[np.argmax(numbers < 0)]]
+        unseen = values.label(values.numbers[np.argmax(numbers < 0)])
         known = ", ".join(map(repr, levels[:8])) + ", ..." * (len(levels) > 8)
         raise InputError(f"Column {column!r} holds {unseen!r}, a category that the fit never saw ({known}).")
     return Values(numbers, levels, is_category=True)

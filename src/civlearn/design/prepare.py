@@ -1,6 +1,6 @@
 """From a table in memory and its roles to checked arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from civlearn.design.columns import Index, flagged, read_columns, read_groups, r
 from civlearn.design.design import Sample
 from civlearn.design.fixed_effects import compact, singletons
 from civlearn.design.indicators import Indicators
-from civlearn.design.layout import MAX_LEVELS
+from civlearn.design.layout import MAX_LEVELS, Feature
 from civlearn.design.roles import Roles
 from civlearn.design.rows import Rows, draw_subset
 from civlearn.design.tally import Tally
@@ -64,6 +64,8 @@ def prepare(
     weights = None if used.weights is None else used.weights[order]
     levels = tuple(compact(codes[index]) for codes in used.effects.values())
     effects = grouping.Factors(tuple(used.effects), levels, weights, used.dummies) if levels else None
+    coarser = {name: read_groups(frame[name]) for name in used.categories if name not in used.effects}
+    modifiers = (options and options.modifiers) or ()
     sparse = Indicators.suit(instruments, count)
     sample = Sample(
         x=covariates.fill(values, count, index),
@@ -77,7 +79,7 @@ def prepare(
         numbers=np.arange(count) if isinstance(order, slice) else order,
         table_rows=places if isinstance(index, slice) else index,
         table_length=len(frame),
-        groupings=_groupings(frame, groups | used.effects, index),
+        groupings=_groupings(frame, groups | coarser | used.effects, index, modifiers),
         covariates=covariates,
         instruments=instruments,
         endogenous=endogenous,
@@ -87,8 +89,10 @@ def prepare(
         absorbed=tuple(used.effects),
     )
     x, z = redundancy.needed(sample, roles, notes)
+    traits = _traits(sample, x)
     return replace(
         sample,
+        traits=traits,
         x=_columns(sample.x, x),
         z=_columns(sample.z, z) if sample.indicators is None else sample.indicators.keeping(z),
         covariates=covariates.keeping(x),
@@ -154,15 +158,26 @@ def _usable_rows(
     return _Usable(kept, count, weights, effects, (*absorbed, *determined), dummies)
 
 
-def _groupings(frame: pd.DataFrame, groups: Mapping[str, Ints], index: Index) -> dict[str, Values]:
-    """The clusters and fixed effects that have few enough levels to be shown."""
+def _groupings(
+    frame: pd.DataFrame, groups: Mapping[str, Ints], index: Index, named: Collection[str]
+) -> dict[str, Values]:
+    """The clusters and fixed effects that have few enough levels to be shown, or are `named` modifiers."""
     found = {}
     for name, codes in groups.items():
-        if (top := int(codes.max())) < MAX_LEVELS:
+        if (top := int(codes.max())) < MAX_LEVELS or name in named:
             example = np.zeros(top + 2, dtype=np.intp)  # a row of each level
             example[codes] = np.arange(len(codes), dtype=np.int32)
             found[name] = rows_of(parse(frame[name].iloc[example], as_category=True), codes[index])
     return found
+
+
+def _traits(sample: Sample, kept: Flags) -> tuple[tuple[Feature, ...], Floats] | None:
+    """The features that were left out only because of the fixed effects."""
+    if kept.all() or not sample.absorbed:
+        return None
+    gram = sample.gram(lambda block: block.x) / sample.count
+    own = redundancy.independent(gram, np.argsort(~kept, kind="stable")) & ~kept
+    return (sample.covariates.keeping(own).features, sample.x[:, own]) if own.any() else None
 
 
 def _columns(matrix: Floats, keep: Flags) -> Floats:

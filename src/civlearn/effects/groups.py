@@ -53,6 +53,13 @@ def group_effects(stage: SecondStage, groupings: Sequence[Grouping], level: floa
     return found
 
 
+def assigned(block: Sample) -> Floats:
+    """The treatment, and a mix of any named instruments: a group has a comparison only if both vary."""
+    # Irrational multiples keep one instrument's changes from cancelling another's.
+    named = block.z[:] @ np.sqrt(2 + np.arange(block.z.shape[1])) if block.z.shape[1] else block.w
+    return side_by_side(block.w, named)
+
+
 def _covariance(totals: Floats, squares: Floats, rows: int, by_way: list[Floats]) -> tuple[Floats, int]:
     """Of a group's two sums, and the independent draws behind it.
 
@@ -81,9 +88,7 @@ class _Tally:
         design = self.stage.design
 
         def sums(block: Sample) -> Floats:
-            # Irrational multiples keep one instrument's changes from cancelling another's.
-            named = block.z @ np.sqrt(2 + np.arange(block.z.shape[1])) if block.z.shape[1] else block.w
-            raw, ones = side_by_side(block.w, named), np.ones(block.count)
+            raw, ones = assigned(block), np.ones(block.count)
             values = side_by_side(
                 ones, raw, raw**2, block.rows.weigh(side_by_side(ones, self._scores(block)))
             )

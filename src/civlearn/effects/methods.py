@@ -95,7 +95,7 @@ class EffectMethods(ABC):
             True
         """
         conditional = self._conditional(level)
-        low, high = conditional.interval(conditional.layout.encode(new_data)[0])
+        low, high = conditional.interval(conditional.encode(new_data))
         if self.parts.structural is None:
             return low, high
         effect = self._effect(new_data)
@@ -118,7 +118,7 @@ class EffectMethods(ABC):
             True
         """
         conditional = self._conditional(level)
-        x, _ = conditional.layout.encode(new_data)
+        x = conditional.encode(new_data)
         if not len(x):
             raise InputError("There are no rows to average over.")
         self._warn_unless_identified(_ADJUSTED)
@@ -250,7 +250,7 @@ class EffectMethods(ABC):
     def _effect(self, new_data: Any) -> Floats:
         conditional = self.parts.conditional.get()
         if (structural := self.parts.structural) is None:
-            return conditional.effect(conditional.layout.encode(new_data)[0])
+            return conditional.effect(conditional.encode(new_data))
         x, _ = self.layout.encode(new_data)
         return conditional.in_units(Rows(len(x)).map(lambda block: structural.effect(x[block])))
 

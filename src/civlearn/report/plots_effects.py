@@ -25,7 +25,7 @@ def main_groups(result: Findings, column: Name | None = None) -> pd.DataFrame:
         if not grouped:
             raise InputError("There are no covariates by which to group the effect.")
         owners = {layout.label(j): feature.column for j, feature in enumerate(layout.features)}
-        ranked = (owners[label] for label in main_drivers(result).index)
+        ranked = (owners[label] for label in main_drivers(result).index if label in owners)
         column = next(name for name in (*ranked, *grouped) if name in grouped)
     groups = result.effect_by(column)
     return groups.iloc[np.sort(np.argsort(-groups["rows"].to_numpy(), kind="stable")[:MOST_LINES])]

@@ -5,13 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from civlearn.deferred import Deferred
+from civlearn.design.design import Sample
 from civlearn.effects.average import Fit
+from civlearn.effects.by_level import LevelEffects, level_effects
 from civlearn.effects.by_row import ConditionalEffects
+from civlearn.effects.conditional import Variation
 from civlearn.effects.fitted_rows import FittedRows
 from civlearn.effects.holdout import holdout
 from civlearn.effects.methods import EffectParts
 from civlearn.effects.precision import precision_weights, weighted_variation
+from civlearn.effects.traits import with_traits
 from civlearn.inference.bounds import possible_range
+from civlearn.inference.second_stage import SecondStage
 from civlearn.nuisance.controls import Controls
 from civlearn.section import Section
 from civlearn.strategies.analysis import Analysis
@@ -21,14 +26,16 @@ from civlearn.strategies.answer import Answer
 def effect_parts(analysis: Analysis, answer: Answer) -> EffectParts:
     fit, layout, level = answer.fit or analysis.adjusted, analysis.design.covariates, analysis.options.level
     covariates = tuple(layout.columns[j] for j in np.unique(layout.owner[fit.controls.features]))
-    rows, modifiers = FittedRows(fit.plain, covariates, level), _modifiers(analysis, fit.controls)
-    conditional = Deferred(lambda: _conditional(analysis, answer, fit, modifiers))
+    if analysis.design.absorbed and {*(analysis.options.modifiers or ())} - {*layout.columns}:
+        analysis.design.in_memory("A modifier that is a fixed effect, or is fixed within one,")
+    rows, modified = FittedRows(fit.plain, covariates, level), Deferred(lambda: _modified(analysis, fit))
+    conditional = Deferred(lambda: _conditional(analysis, answer, fit, *modified.get()))
 
     def check() -> tuple[Section, ...]:
         """It says nothing of DeepIV's network, or where the average itself could be anything."""
         if answer.structural is not None or not answer.confidence_set(level).is_bounded:
             return ()
-        section = holdout(fit.plain, modifiers, conditional.get(), level)
+        section = holdout(*modified.get(), conditional.get(), level)
         return () if section is None else (section,)
 
     return EffectParts(
@@ -40,25 +47,42 @@ def effect_parts(analysis: Analysis, answer: Answer) -> EffectParts:
     )
 
 
-def _modifiers(analysis: Analysis, controls: Controls) -> Controls:
-    """The covariates that the effect may vary with."""
+def _modified(analysis: Analysis, fit: Fit) -> tuple[SecondStage, Controls]:
+    """The fit's scores, and the covariates that the effect may vary with."""
+    stage, controls = with_traits(fit.plain, fit.controls)
     if (allowed := analysis.options.modifiers) is None:
-        return controls
-    barred = np.array([feature.column not in allowed for feature in analysis.design.covariates.features])
-    return replace(controls, excluded=barred if controls.excluded is None else barred | controls.excluded)
+        return stage, controls
+    barred = np.array([f.column not in allowed for f in controls.design.covariates.features], dtype=bool)
+    return stage, replace(
+        controls, excluded=barred if controls.excluded is None else barred | controls.excluded
+    )
 
 
-def _conditional(analysis: Analysis, answer: Answer, fit: Fit, modifiers: Controls) -> ConditionalEffects:
+def _by_level(analysis: Analysis, stage: SecondStage, variation: Variation) -> tuple[LevelEffects, ...]:
+    """For the fixed effects, and the categories that they determine."""
+    design, allowed = analysis.design, analysis.options.modifiers
+    layout, groupings = design.covariates, design.groupings if isinstance(design, Sample) else {}
+    possible = {*design.absorbed, *layout.source_columns} - {*stage.design.covariates.columns}
+    columns = [name for name in groupings if name in possible and (allowed is None or name in allowed)]
+    return level_effects(
+        stage, lambda block: variation.basis.expand(block.x) @ variation.slopes, columns, allowed is not None
+    )
+
+
+def _conditional(
+    analysis: Analysis, answer: Answer, fit: Fit, plain: SecondStage, modifiers: Controls
+) -> ConditionalEffects:
     """With no instrumenting column, the variation is adjustment's, moved to the result's own average."""
     design, level, stage, layout = (
         analysis.design,
         analysis.options.level,
         fit.average,
-        analysis.design.covariates,
+        modifiers.design.covariates,
     )
-    weights, allowed = precision_weights(fit.plain, modifiers), analysis.options.modifiers
-    as_fitted = weights is None and allowed is None
-    variation = fit.variation.get() if as_fitted else weighted_variation(fit.plain, modifiers, weights)
+    weights, allowed = precision_weights(plain, modifiers), analysis.options.modifiers
+    as_fitted = weights is None and modifiers is fit.controls
+    variation = fit.variation.get() if as_fitted else weighted_variation(plain, modifiers, weights)
+    by_level = _by_level(analysis, plain, variation)
     if allowed is not None:
         # New rows then need only the modifiers.
         kept = modifiers.features
@@ -77,5 +101,6 @@ def _conditional(analysis: Analysis, answer: Answer, fit: Fit, modifiers: Contro
         dof=stage.dof,
         std_error=stage.std_error,
         possible=possible_range(design),
+        by_level=by_level,
     )
     return effects.at_level(level, answer.estimate, answer.confidence_set(level).hull)

@@ -1,5 +1,6 @@
 """Conditional effects and dose-response curves."""
 
+from civlearn.effects.by_level import LevelEffects
 from civlearn.effects.by_row import ConditionalEffects
 from civlearn.effects.conditional import EffectBasis, Variation
 from civlearn.effects.groups import Groups
@@ -13,7 +14,7 @@ RECORDS = (
     Record(
         "conditional_effects",
         ConditionalEffects,
-        "layout variation unit shift doubt critical dof std_error possible",
+        "layout variation unit shift doubt critical dof std_error possible by_level",
         "ConditionalEffects",
     ),
     Record(
@@ -23,6 +24,7 @@ RECORDS = (
         "statistic p_value",
         "Variation",
     ),
+    Record("level_effects", LevelEffects, "column levels shifts variances"),
     Record("effect_basis", EffectBasis, "features shapes terms rules", "EffectBasis"),
     Record("basis", Shapes, "knots mixing", "Shapes"),
     Record("sieve", Sieve, "shapes terms indices index_shapes patterns is_patchwork", "Sieve"),
