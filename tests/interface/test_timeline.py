@@ -61,6 +61,13 @@ def test_a_date_that_the_treatment_moves_is_left_out(name, sicker, stay, pull, i
     assert list(roles(table.assign(seen=date, **{name: date + days(wait)}), instruments).left_out) == [name]
 
 
+def test_a_wait_that_the_instrument_barely_moves_is_not_asked_about():
+    for seed in range(30):
+        table, date, hidden, _ = rollout(seed)
+        home = date + days(5 * np.exp(0.6 * hidden - 0.7 * table["w"]))
+        assert list(roles(table.assign(seen=date, home=home)).left_out) == ["home"]
+
+
 def test_a_death_is_left_out_although_the_instrument_delays_it():
     table, _, _, rng = rollout(0, pull=0)
     assert roles(table.assign(death_date=START + days(rng.exponential(200 + 300 * table["w"])))).left_out
@@ -89,3 +96,10 @@ def test_a_panels_index_is_its_columns():
     table, date, *_ = rollout(0)
     table = table.assign(firm=table.index % 50, year=date.year)
     assert_allclose(figures(fit(table.set_index(["firm", "year"]))), figures(fit(table)))
+
+
+def test_a_dask_frames_index_is_time():
+    table, date, *_ = rollout(0)
+    table = table.assign(date=date)
+    parted = pytest.importorskip("dask.dataframe").from_pandas(table.set_index("date"), npartitions=3)
+    assert fit(parted).estimate == pytest.approx(fit(table).estimate)

@@ -30,6 +30,7 @@ _LONGEST_STUDY = 3_652  # days; a date that lies further before another is a bir
 _FEWEST_ROWS = 20
 _MOST_HELD = 3  # dates, to bound the work
 _EVIDENCE = 0.001  # a p-value
+_LITTLE = 1 / 3  # of the evidence for one date, if the other only stands in for it
 _LATER = "the date of an event that may follow the treatment"
 
 
@@ -103,7 +104,7 @@ def _is_time(date: _Date, entries: Sequence[_Date], assigned: Floats) -> bool:
     # The assignment must depend on the date itself, so that neither the entry nor the wait can stand in.
     others = [entries[-1].days, date.days - entries[-1].days]
     beyond = min(_evidence(assigned, [date.days], [other]) for other in others)
-    return beyond > 1 and _evidence(assigned, others, [date.days]) < max(1, beyond / 3)
+    return beyond > 1 and _evidence(assigned, others, [date.days]) < max(1, beyond * _LITTLE)
 
 
 def _is_in_doubt(date: _Date, time: Sequence[_Date], instruments: Floats, treatment: Floats) -> bool:
@@ -114,12 +115,10 @@ def _is_in_doubt(date: _Date, time: Sequence[_Date], instruments: Floats, treatm
     own, held = [date.days], [other.days for other in time[-_MOST_HELD:]]
     # An instrument reaches an effect through the treatment, so it is usually the less related of the two.
     bar = _evidence(treatment, own, held) if is_event or entries else 0.0
-    if _evidence(instruments, own, held) < max(1, bar):
+    if (evidence := _evidence(instruments, own, held)) < max(1, bar):
         return False
-    if not entries:
-        return True
-    wait = date.days - entries[-1].days
-    return not _evidence(instruments, own, [*held, wait]) < 1 < _evidence(instruments, held, own)
+    # If it is the wait that matters, the entry adds about as much to the date as the date to the entry.
+    return not entries or _evidence(instruments, held, own) < evidence * _LITTLE
 
 
 def _evidence(targets: Floats, added: Sequence[Floats], held: Sequence[Floats]) -> float:
