@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import fdtrc
 
 from civlearn.arrays import Floats, Ints
 from civlearn.design.scores import ranks
 
-_FEWEST_CODES = 10  # a smooth curve can pass through fewer
+FEWEST_CODES = 10  # a smooth curve can pass through fewer
 _LARGE = 5  # rows: a group that can show its own mean and noise
 _EVIDENCE = 3.5  # standard errors; every column of whole numbers is tried, in several directions
 _RUNS, _LONGEST_RUN = 30, 10  # runs of neighbouring groups, and the groups in one
 _SLIVER, _MUCH = 0.05, 0.3  # shares of a column's variance
+_THINNER, _CHANCE = 2, 0.001  # a tail beside the middle: a ratio of densities, and a p-value
+_NEIGHBOURS = 5
 
 
 def are_codes(numbers: Floats, outcome: Floats, drivers: Sequence[Floats], may_be_even: bool) -> bool:
@@ -22,7 +25,7 @@ def are_codes(numbers: Floats, outcome: Floats, drivers: Sequence[Floats], may_b
         may_be_even: Whether a design could have given a quantity equally many rows at each value, as time.
     """
     distinct, sizes = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
-    if len(sizes) < _FEWEST_CODES:
+    if len(sizes) < FEWEST_CODES or are_amounts(numbers):
         return False
     if sizes.mean() >= _LARGE:
         unordered = (_is_unordered(numbers, target) for target in (outcome, *drivers))
@@ -36,6 +39,35 @@ def are_codes(numbers: Floats, outcome: Floats, drivers: Sequence[Floats], may_b
     # Measurements that tie, such as wages, can mark loose groups too. Only tight ones outweigh the amounts.
     least = _MUCH if _tie_by_crowding(distinct, sizes) else _SLIVER
     return any(_ties_are_alike(numbers, outcome, driver, least) for driver in drivers)
+
+
+def are_amounts(numbers: Floats) -> bool:
+    """Whether the values thin out into a tail, as measured ones do. Codes are issued evenly, or in blocks.
+
+    Nothing else tells a town's tax from its number, since rows that share either are alike.
+    """
+    distinct, sizes = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if len(distinct) < FEWEST_CODES or _are_in_blocks(gaps := np.diff(distinct)):
+        return False
+    end, middle = max(len(gaps) // 8, 3), slice(len(gaps) // 4, -(len(gaps) // 4))
+    # Without the widest gap, which may lead to a code for "not known". Those of even codes are exponential.
+    tail = np.sort(gaps[-end:])[:-1]
+    ratio = tail.mean() / gaps[middle].mean()
+    if ratio > _THINNER and fdtrc(2 * len(tail), 2 * len(gaps[middle]), ratio) < _CHANCE:
+        return True
+    # Where every number is taken the rows thin out instead. Codes in order of size do so at one end only.
+    logs = np.log(sizes)
+    fall = logs[middle].mean() - max(logs[:end].mean(), logs[-end:].mean())
+    return bool(fall > max(np.log(_THINNER), _EVIDENCE * np.diff(logs).std() / np.sqrt(2 * end)))
+
+
+def _are_in_blocks(gaps: Floats) -> bool:
+    """Whether a gap dwarfs those around it. The widest of k exponential gaps is about log k of their mean."""
+    if len(gaps) <= 2 * _NEIGHBOURS:
+        return False
+    inner = gaps[_NEIGHBOURS:-_NEIGHBOURS]
+    around = (np.convolve(gaps, np.ones(2 * _NEIGHBOURS + 1), "valid") - inner) / (2 * _NEIGHBOURS)
+    return bool((inner > _EVIDENCE * np.log(len(gaps)) * around).any())
 
 
 def mostly_shared(sizes: Ints) -> bool:
@@ -61,7 +93,7 @@ def _ties_are_alike(numbers: Floats, outcome: Floats, driver: Floats, least: flo
     """The test for many small groups. What moves both columns shows best in their sum or difference."""
     known = ~np.isnan(numbers + outcome + driver)
     _, group, sizes = np.unique(numbers[known], return_inverse=True, return_counts=True)
-    if np.count_nonzero(sizes > 1) < _FEWEST_CODES:
+    if np.count_nonzero(sizes > 1) < FEWEST_CODES:
         return False
     y, d = (scores / (scores.std() or 1) for scores in (ranks(outcome[known]), ranks(driver[known])))
     # Groups that show only in the outcome confound nothing, and are not worth their parameters.
@@ -102,7 +134,7 @@ def _is_unordered(codes: Floats, target: Floats) -> bool:
     """
     known = ~np.isnan(codes + target)
     _, group, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
-    if (large := sizes >= _LARGE).sum() < _FEWEST_CODES:
+    if (large := sizes >= _LARGE).sum() < FEWEST_CODES:
         return False
     target = target[known] - target[known].mean()
     means = np.bincount(group, target) / sizes

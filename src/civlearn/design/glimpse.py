@@ -52,11 +52,15 @@ class Glimpse:
         """One column on all the table's rows."""
         return parse(self.frame[name], as_category=name in self._categorical)
 
+    def cells(self, name: str) -> pd.Series:
+        """One column on these rows, as the table has it."""
+        return self.frame[name].take(self._rows)
+
     def values(self, name: str) -> Values:
         """One column on these rows."""
         if name not in self._values:
             try:
-                found = parse(self.frame[name].take(self._rows), as_category=name in self._categorical)
+                found = parse(self.cells(name), as_category=name in self._categorical)
             except InputError:  # The whole column may settle it, or else names the right row.
                 found = self.whole(name)
                 found = replace(found, numbers=found.numbers[self._rows])

@@ -1,7 +1,7 @@
 """Recognise the columns that are not measurements: row numbers, identifiers, codes of groups and dates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Floats
-from civlearn.design.codes import are_codes, mostly_shared
+from civlearn.design.codes import FEWEST_CODES, are_amounts, are_codes, mostly_shared
+from civlearn.design.design import MIN_CLUSTERS
 from civlearn.design.glimpse import Glimpse
 from civlearn.design.timeline import later_dates
+from civlearn.design.wholes import is_constant_within, were_assigned
 from civlearn.errors import InputError
-from civlearn.io.dates import names_a_date
+from civlearn.io.dates import names_a_date, period_days
 from civlearn.io.values import parse
 
 _UNITS = (
@@ -37,7 +39,6 @@ _TREND_NAME = re.compile(
     r"(.*[\W_])?(year|yr|quarter|month|week|day|period|time|trend|t|age|rank)s?", re.IGNORECASE
 )
 _FEW_VALUES = 20  # a column with no more says too little about a row to identify it
-_FEWEST_CLUSTERS = 5
 
 
 @dataclass
@@ -79,52 +80,76 @@ def recognise_defaults(
     outcome: str,
     treatments: Sequence[str],
     instruments: Sequence[str],
-    clustered: bool,
+    clusters: Sequence[str],
+    absorbed: Sequence[str],
 ) -> Recognised:
-    """Judge the columns that are covariates only by default.
+    """Judge the columns that are covariates only by default, given those that the analyst named."""
+    found, drivers = Recognised(), {name: name in instruments for name in (*treatments, *instruments)}
+    kinds = {name: _kind(glimpse, name, outcome, drivers) for name in names}
+    dates = [name for name in names if kinds[name] == "a date"]
+    found.left_out |= later_dates(glimpse, dates, treatments[0], instruments)
+    for name in dates:
+        if name not in found.left_out:
+            found.readings[name] = f"{name!r} is a date, and is used as time."
+            kinds[name] = "amounts" if _is_unit_of_assignment(glimpse, name, drivers) else None
 
-    Args:
-        clustered: Whether the analyst named clusters.
-    """
-    found, dates, assigning = Recognised(), [], {}
-    drivers = [*treatments, *instruments]
-    # Every treatment, and one of the instruments, must vary within groups that are to be fixed effects.
-    assigned = [[treatment] for treatment in treatments] + [[*instruments]] * bool(instruments)
-    for name in names:
-        kind = _kind(glimpse, name, outcome, drivers)
-        if kind == "a date":
-            dates.append(name)
-        elif kind in ("an identifier", "groups", "codes", "text"):
-            values = parse(glimpse.frame[name], as_category=True)
-            levels = len(values.levels)
-            if levels <= 2:
-                continue
-            if levels > _FEW_VALUES and not _repeats(values.numbers):
-                if kind in ("an identifier", "text"):
-                    spaced = np.mean([" " in level for level in values.levels[:200]]) > 0.5
-                    found.left_out[name] = "free text" if spaced else "an identifier"
-            elif kind == "text":
-                continue
-            elif levels < _FEWEST_CLUSTERS or all(_vary(glimpse, part, values.numbers) for part in assigned):
-                found.use_as_groups(name, levels)
-            elif kind != "codes":
-                assigning[name] = levels
-        elif kind:
+    units = [*clusters, *absorbed, *(name for name in names if kinds[name] in ("an identifier", "groups"))]
+    numbered = [name for name in names if kinds[name] == "codes"]
+    assigning = {}
+    for name, kind in kinds.items():
+        if kind == "row numbers":
             found.left_out[name] = kind
-    # Where whole groups were assigned, fixed effects would leave nothing to compare.
-    found.left_out |= dict.fromkeys(assigning, "an identifier of groups that were assigned as wholes")
-    if assigning and not clustered:
+        if kind in (None, "a date", "row numbers"):
+            continue
+        if kind in ("codes", "amounts") and _describes(glimpse, name, units, numbered):
+            continue
+        values = parse(glimpse.frame[name], as_category=True)
+        if (levels := len(values.levels)) <= 2:
+            continue
+        if levels > _FEW_VALUES and not _repeats(values.numbers):
+            if kind in ("an identifier", "text"):
+                spaced = np.mean([" " in level for level in values.levels[:200]]) > 0.5
+                found.left_out[name] = "free text" if spaced else "an identifier"
+        elif kind == "text":
+            continue
+        elif levels >= MIN_CLUSTERS and _leave_no_comparison(glimpse, values.numbers, drivers):
+            assigning[name] = levels
+            if kind not in ("codes", "amounts"):  # Those may measure something that confounds.
+                found.left_out[name] = "an identifier of groups that were assigned as wholes"
+        elif kind != "amounts":
+            found.use_as_groups(name, levels)
+    if assigning and not clusters:
         found.cluster = name = min(assigning, key=assigning.__getitem__)
         found.readings[name] = f"Errors are clustered by {name!r}, since its groups were assigned as wholes."
-    found.left_out |= later_dates(glimpse, dates, treatments[0], instruments)
-    found.readings |= {
-        name: f"{name!r} is a date, and is used as time." for name in dates if name not in found.left_out
-    }
     return found
 
 
-def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> str | None:
-    """What the glimpse suggests. Whether identifiers and text repeat takes the whole column."""
+def _describes(glimpse: Glimpse, name: str, units: Sequence[str], numbered: Sequence[str]) -> bool:
+    """Whether the column is an attribute of another's groups: it has about one value for each of them.
+
+    Of two columns of codes that mark the same groups, the identifier has more values, or closer ones.
+    """
+    rows = glimpse.with_ties(name)
+
+    def closeness(column: str) -> tuple[int, float]:
+        distinct = np.unique((numbers := rows.values(column).numbers)[~np.isnan(numbers)])
+        return len(distinct), -np.ptp(distinct)
+
+    rivals = [other for other in numbered if name not in numbered or closeness(other) > closeness(name)]
+    for other in (*units, *rivals):
+        pairs = pd.DataFrame({0: rows.cells(other).array, 1: rows.values(name).numbers}).dropna()
+        groups = pairs[0].nunique()
+        if len(pairs.drop_duplicates()) == groups < min(1.5 * pairs[1].nunique(), len(pairs)):
+            return True
+    return False
+
+
+def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Mapping[str, bool]) -> str | None:
+    """What the glimpse suggests. Whether identifiers and text repeat takes the whole column.
+
+    Args:
+        drivers: The treatments and instruments, and whether each is an instrument.
+    """
     title, is_numeric = name.strip(), glimpse.frame[name].dtype.kind in "iuf"
     is_identifier = bool(_IDENTIFIER_NAME.fullmatch(title))
     if is_identifier and not is_numeric:
@@ -132,8 +157,13 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
     values = glimpse.values(name)
     if values.is_date:
         return "a date"
-    if _is_unit_of_assignment(glimpse, name, drivers):
-        return "an identifier"
+    if not _TREND_NAME.fullmatch(title) and _is_unit_of_assignment(glimpse, name, drivers):
+        if values.is_category or is_identifier or _GROUP_NAME.fullmatch(title):
+            return "an identifier"
+        if are_amounts(values.numbers):
+            return "amounts"
+        taken = np.unique(values.numbers[~np.isnan(values.numbers)])
+        return "an identifier" if len(taken) > 0.9 * np.ptp(taken) else "codes"  # numbered 1, 2, 3, ...
     if values.is_category:
         return "text" if len(values.levels) > max(_FEW_VALUES, glimpse.count / 4) else None
     numbers = values.numbers[~np.isnan(values.numbers)]
@@ -150,7 +180,7 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
     if _GROUP_NAME.fullmatch(title):
         if title.lower().endswith("id"):
             return "an identifier"
-        return "groups" if len(distinct) >= _FEWEST_CLUSTERS else None
+        return "groups" if len(distinct) >= MIN_CLUSTERS else None
     if len(distinct) > 2:
         rows = glimpse.with_ties(name)
         own, y, *others = (rows.values(column).numbers for column in (name, outcome, *drivers))
@@ -159,26 +189,18 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Sequence[str]) -> 
     return None
 
 
-def _is_unit_of_assignment(glimpse: Glimpse, name: str, drivers: Sequence[str]) -> bool:
-    """Whether the column's values are many groups, each with its own value of a treatment or an instrument.
-
-    Numbers count only if that value jumps about from one to the next, as under a rule it would not.
-    """
+def _is_unit_of_assignment(glimpse: Glimpse, name: str, drivers: Mapping[str, bool]) -> bool:
     values = glimpse.values(name)
-    if values.ordered or not _whole(values.numbers) or _TREND_NAME.fullmatch(name.strip()):
+    if values.ordered or not _whole(values.numbers):
         return False
-    glimpse = glimpse.with_ties(name)
-    values = glimpse.values(name)
-    for driver in drivers:
-        known = ~np.isnan(values.numbers + glimpse.values(driver).numbers)
-        assigned = glimpse.values(driver).numbers[known]
-        _, first, group = np.unique(values.numbers[known], return_index=True, return_inverse=True)
-        if len(first) <= _FEW_VALUES or not _repeats(group) or (assigned[first][group] != assigned).any():
-            continue
-        _, rank, sizes = np.unique(assigned[first], return_inverse=True, return_counts=True)
-        if len(first) - sizes.max() < _FEWEST_CLUSTERS:
-            continue
-        if values.is_category or np.mean(np.diff(rank) ** 2) > rank.var():  # von Neumann's ratio, as below
+    rows = glimpse.with_ties(name)
+    numbers, in_order = rows.values(name).numbers, not values.is_category
+    if values.is_category and (days := period_days(pd.Series(values.levels))) is not None:
+        numbers, in_order = np.append(days, np.nan)[np.nan_to_num(numbers, nan=-1).astype(int)], True
+    is_unit = _GROUP_NAME.fullmatch(name.strip())
+    for driver, is_instrument in drivers.items():
+        fewest = MIN_CLUSTERS if is_unit else FEWEST_CODES if is_instrument else _FEW_VALUES + 1
+        if were_assigned(numbers, rows.values(driver).numbers, is_instrument, fewest, in_order):
             return True
     return False
 
@@ -207,13 +229,9 @@ def _repeats(codes: Floats) -> bool:
     return mostly_shared(np.bincount(codes[~np.isnan(codes)].astype(int)))
 
 
-def _vary(glimpse: Glimpse, names: Sequence[str], codes: Floats) -> bool:
-    """Whether one of these columns takes two values within some group."""
-    for name in names:
-        numbers = glimpse.whole(name).numbers
-        known = ~np.isnan(numbers + codes)
-        group, one_value = codes[known].astype(int), np.empty(_levels(codes))
-        one_value[group] = numbers[known]
-        if (one_value[group] != numbers[known]).any():
-            return True
-    return False
+def _leave_no_comparison(glimpse: Glimpse, codes: Floats, drivers: Mapping[str, bool]) -> bool:
+    """Whether, as fixed effects, these groups would absorb a treatment or every instrument."""
+    fixed: dict[bool, list[bool]] = {True: [], False: []}
+    for name, is_instrument in drivers.items():
+        fixed[is_instrument].append(is_constant_within(codes, glimpse.whole(name).numbers, is_instrument))
+    return any(fixed[False]) or all(fixed[True] or [False])

@@ -142,7 +142,7 @@ def _recognised(frame: pd.DataFrame, roles: Roles, by_default: list[str]) -> Rol
     treatments = (roles.treatment, *roles.other_treatments)
     if unnamed:
         found = recognise_defaults(
-            glimpse, unnamed, roles.outcome, treatments, roles.instruments, bool(roles.clusters)
+            glimpse, unnamed, roles.outcome, treatments, roles.instruments, roles.clusters, roles.absorb
         )
         suspects = [
             column for column in unnamed if column not in found.left_out and column not in found.groups
