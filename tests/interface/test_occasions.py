@@ -15,6 +15,7 @@ LATER = {
     "score_t2": "score_t3",
     "re75": "re78",
     "y1": "y2",
+    "sales": "sales_lead next_sales",
     "posttest": "test_gain",
     "anxiety_post": "stress_post",
 }
@@ -29,6 +30,7 @@ EARLIER = {
     "V5": "V12",
     "posttest": "pretest",
     "income": "income_after_tax",
+    "blood_lead": "soil_lead",
 }
 
 
@@ -52,6 +54,11 @@ def test_a_later_reading_stops_the_fit(outcome, other):
 @pytest.mark.parametrize(("outcome", "other"), pairs(EARLIER))
 def test_an_earlier_reading_is_a_covariate(outcome, other):
     assert covariates(outcome, w=W, **{outcome: W + LEVEL + NOISE[0], other: LEVEL + NOISE[1]}) == (other,)
+
+
+def test_a_higher_number_may_count_lags():
+    sales = pd.Series(W + NOISE[0]).rolling(4).mean()
+    assert covariates("sales_1", w=W, sales_1=sales.shift(1), sales_2=sales.shift(2)) == ("sales_2",)
 
 
 @pytest.mark.parametrize("outcome", ["a", "b", "c"])

@@ -98,6 +98,14 @@ def test_a_panels_index_is_its_columns():
     assert_allclose(figures(fit(table.set_index(["firm", "year"]))), figures(fit(table)))
 
 
+@pytest.mark.parametrize("spell", [lambda key: key, lambda key: key / 7, lambda key: [*key[1:], "pilot"]])
+def test_an_index_that_only_labels_rows_is_no_covariate(spell):
+    table = rollout(0)[0]
+    keys = np.random.default_rng(0).choice(10**9, len(table), replace=False)
+    result = fit(table.set_axis(pd.Index(spell(keys), name="key")))
+    assert_allclose(result.effect(table), fit(table).effect(table))
+
+
 def test_a_dask_frames_index_is_time():
     table, date, *_ = rollout(0)
     table = table.assign(date=date)

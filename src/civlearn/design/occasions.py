@@ -24,7 +24,8 @@ _MARKS = {
     r"( (from|since|vs) (baseline|base|bl))?|cfb",
     "before": r"pre|prior|prev(ious)?|past|before|baseline|base|bl|initial|screening|lag(ged)?|minus|ago"
     r"|last(?= \d)",
-    "after": r"post|after|final|end(line|point)?|follow ?up|fup?|next|lead|discharge|exit",
+    "after": r"post|after|final|end(line|point)?|follow ?up|fup?|discharge|exit",
+    "ahead": r"next|lead",  # says nothing of another measure, since `soil_lead` is no later than `blood_lead`
     "elapsed": rf"\d{{1,3}} ({_UNIT})(?! \d)",
     "numbered": rf"(?<=\w )({_UNIT}) \d{{1,3}}|^({_UNIT}) \d{{1,3}}(?= [a-z])",
     "filler": r"log|ln|at|of|in|to|pct|percent|abs|mean|avg|t|time|visit|wave|round|tx|treatment",
@@ -70,7 +71,7 @@ def _is_later(column: _Occasion, outcome: _Occasion, correlation: float, numbere
         return numbered and column.numbers > outcome.numbers and correlation > _RELATED
     if column.days is not None and column.is_first and "change" not in column.marks:
         return outcome.days is not None and column.days > outcome.days
-    return column.days is not None or bool(column.marks & {"change", "after"})
+    return column.days is not None or bool(column.marks & {"change", "after", "ahead"})
 
 
 def _occasion(name: str) -> _Occasion:

@@ -74,6 +74,13 @@ def is_time(column: pd.Series) -> bool:
     return False
 
 
+def only_labels_rows(frame: pd.DataFrame, name: str) -> bool:
+    """Whether a column came from a pandas index, and is neither time nor groups."""
+    if name not in frame.attrs.get("from_index", ()) or is_time(frame[name]):
+        return False
+    return not mostly_shared(frame[name].value_counts().to_numpy())
+
+
 def recognise_defaults(
     glimpse: Glimpse,
     names: Sequence[str],

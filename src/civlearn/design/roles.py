@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from civlearn.design.glimpse import Glimpse
-from civlearn.design.recognise import Recognised, recognise_defaults, recognise_named
+from civlearn.design.recognise import Recognised, only_labels_rows, recognise_defaults, recognise_named
 from civlearn.design.second_outcome import refuse_second_outcomes
 from civlearn.errors import InputError
 from civlearn.io.frames import Name, Names, find_name, find_names
@@ -110,7 +110,11 @@ def assign_roles(
             raise InputError(f"Column {column!r} is named as both {role_of[column]} and a fixed effect.")
 
     as_categories = find_names(categorical, known)
-    chosen = [c for c in known if c not in role_of] if covariates is None else find_names(covariates, known)
+    chosen = list(find_names(covariates, known))
+    if covariates is None:
+        chosen = [
+            c for c in known if c not in role_of and (c in as_categories or not only_labels_rows(frame, c))
+        ]
     chosen = [column for column in chosen if column not in absorbed]
     check_count(len(chosen))
     for column in chosen:

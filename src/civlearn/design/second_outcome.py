@@ -31,6 +31,7 @@ _ECHO_SHARE = 0.8  # of the outcome's variance, beyond what the treatment and th
 _MOST_COLUMNS = 100  # to hold fixed in the second test
 _OFF_THE_CURVE = 0.05  # of the disorder between unrelated columns; 2% of a flag's rows mistyped gives 0.04
 _PROBES = 8
+_LONGEST_LAG = 12  # rows
 _MOST_CUTS = 5  # more dummies that exclude each other are a panel's units, which may lie far apart
 _ENDPOINT = "fu|follow.?up|surv(ival)?|os|pfs|rfs|dfs|death|event"
 _FOLLOW_UP = re.compile(
@@ -73,7 +74,8 @@ def refuse_second_outcomes(
     scores = standard(y)
     correlations = {name: float(column @ scores / len(y)) for name, column in numeric.items()}
     found += _echoes(numeric, correlations, causes, scores)
-    found += named_as_later(dict.fromkeys(suspects, 0.0) | correlations, outcome, drivers)
+    later = named_as_later(dict.fromkeys(suspects, 0.0) | correlations, outcome, drivers)
+    found += [name for name in later if not _is_a_lag(glimpse, name, outcome)]
     # Of a baseline and a change that add up to the outcome, the names may already have picked the change.
     found += _parts({name: columns[name].numbers[known] for name in numeric if name not in found}, y)
     if found := [name for name in suspects if name in found]:
@@ -83,6 +85,18 @@ def refuse_second_outcomes(
             "and adjusting for an outcome hides the effect. Leave out every column that was measured after "
             "the treatment (--exclude), or name those that were fixed before it (--covariates)."
         )
+
+
+def _is_a_lag(glimpse: Glimpse, name: str, outcome: str) -> bool:
+    """Whether a column repeats the outcome of an earlier row, as `sales_2` does beside `sales_1`."""
+    column, y = (glimpse.whole(one).numbers[: glimpse.count] for one in (name, outcome))
+
+    def differ(lag: int) -> float:
+        gaps = column[lag:] - y[: len(y) - lag]
+        known = gaps[~np.isnan(gaps)]
+        return float(np.mean(known != 0)) if len(known) >= _EXPECTED_EXCEPTIONS else 1.0
+
+    return min(map(differ, range(1, _LONGEST_LAG + 1))) < differ(0) / 4
 
 
 def _settles(column: Floats, y: Floats) -> bool:

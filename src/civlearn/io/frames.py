@@ -36,14 +36,15 @@ def as_frame(data: Any) -> pd.DataFrame:
         raise InputError(f"More than one column is named {frame.columns[frame.columns.duplicated()][0]!r}.")
     # pandas copies `attrs` whenever a column is taken, so only what a study reads is kept.
     kept = data.attrs if isinstance(data, pd.DataFrame) else {}
-    frame.attrs = {key: kept[key] for key in ("notes", "source") if key in kept}
+    frame.attrs = {key: kept[key] for key in ("notes", "source", "from_index") if key in kept}
     return frame
 
 
 def with_index(data: Any) -> Any:
     """A pandas or Dask frame with its index as columns too, where that is named or holds dates.
 
-    `set_index` moves a study's time or units there, and leaves them part of the study.
+    `set_index` moves a study's time or units there, and leaves them part of the study. `attrs["from_index"]`
+    names those columns.
     """
     if type(data).__module__.startswith("dask") and hasattr(data, "npartitions") and hasattr(data, "columns"):
         return data if data.index.name in (None, *data.columns) else data.reset_index()
@@ -59,6 +60,7 @@ def with_index(data: Any) -> Any:
         data = data.copy(deep=False)
         for name, values in added.items():
             data[name] = values
+        data.attrs = data.attrs | {"from_index": tuple(added)}
     return data
 
 
