@@ -73,6 +73,15 @@ def test_a_death_is_left_out_although_the_instrument_delays_it():
     assert roles(table.assign(death_date=START + days(rng.exponential(200 + 300 * table["w"])))).left_out
 
 
+@pytest.mark.parametrize("name", ["last_contact", "closed"])
+def test_a_censored_date_that_the_treatment_moves_is_left_out(name):
+    for seed in range(8):
+        table, date, _, rng = rollout(seed, pull=0)
+        until = date + days(rng.exponential(900 * (1 + table["w"])))
+        table = table.assign(seen=date, **{name: until.where(until < (end := START + days(1_400)), end)})
+        assert list(roles(table).left_out) == [name]
+
+
 @pytest.mark.parametrize("name", ["EndDate", "event_date", "discharge_date"])
 def test_the_only_date_is_asked_about_if_it_could_be_either(name):
     table, date, *_ = rollout(0)

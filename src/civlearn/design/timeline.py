@@ -64,12 +64,13 @@ def later_dates(
     assigned = np.column_stack(
         [standard(glimpse.values(name).numbers) for name in instruments or [treatment]]
     )
+    taken = standard(w)[:, None] if instruments else None
     time: list[_Date] = []
     later: list[_Date] = []
     for date in sorted((date for date in dates if date.name not in found), key=lambda d: np.nanmean(d.days)):
-        (time if _is_time(date, date.entries(time), assigned) else later).append(date)
+        (time if _is_time(date, date.entries(time), assigned, taken) else later).append(date)
     for date in later:
-        if instruments and _is_in_doubt(date, time, assigned, standard(w)[:, None]):
+        if taken is not None and _is_in_doubt(date, time, assigned, taken):
             raise InputError(
                 f"The instrument depends on the date {date.name!r}, which may be the study's time or an "
                 "event after the treatment. If the treatment cannot have moved it, name it with the other "
@@ -94,13 +95,23 @@ def _is_a_wait(gaps: Floats) -> bool:
     )
 
 
-def _is_time(date: _Date, entries: Sequence[_Date], assigned: Floats) -> bool:
+def _is_time(date: _Date, entries: Sequence[_Date], assigned: Floats, treatment: Floats | None) -> bool:
+    """`treatment` is None if it is itself what was `assigned`."""
     if date.says(_EVENT):
         return False
     if date.says(_CALENDAR, _BEFORE_TREATMENT):
         return True
-    if not entries:
-        return not _ENDING.search(re.sub(_PERIOD, "", date.words))
+    ends = bool(_ENDING.search(re.sub(_PERIOD, "", date.words)))
+    if not entries or (ends and treatment is None):
+        return not ends
+    if treatment is not None:
+        # Time reaches the treatment through the instruments, and they reach an effect through the treatment.
+        as_time, as_effect = (
+            _evidence(residual(own, other), [date.days], [entries[-1].days])
+            for own, other in ((assigned, treatment), (treatment, assigned))
+        )
+        if as_time < as_effect * _LITTLE:
+            return False
     # The assignment must depend on the date itself, so that neither the entry nor the wait can stand in.
     others = [entries[-1].days, date.days - entries[-1].days]
     beyond = min(_evidence(assigned, [date.days], [other]) for other in others)
