@@ -36,6 +36,8 @@ class Controls:
     excluded: Flags | None = None  # features of the covariates that are instruments instead
     given: RowFunction | None = None  # further columns, which enter linearly
     target: str = "all"  # whose effect is wanted
+    by_level: tuple[RowFunction, ...] = ()  # terms of the basis in which a category's levels differ
+    interactions: tuple[tuple[str, ...], ...] = ()  # their columns, and those of cells that are absorbed
 
     @cached_property
     def features(self) -> Ints:
@@ -63,7 +65,14 @@ class Controls:
         head = self.head
         named = head.z[:].T[:_MOST_CURVED_INSTRUMENTS]
         targets = [*named, head.w, head.y, *head.v.T]
-        return Sieve.fit(self.finder, targets, self.pattern_search(), max(len(named), 1))
+        given = [term(head) for term in self.by_level]
+        return Sieve.fit(self.finder, targets, self.pattern_search(), max(len(named), 1), given)
+
+    @property
+    def pieces(self) -> list[tuple[str, ...]]:
+        """For each term that the sieve added, the column of each of its features."""
+        columns = [self.design.covariates.features[j].column for j in self.features]
+        return [tuple(columns[j] for j in piece) for piece in self.sieve.pieces]
 
     def pattern_search(self) -> PatternSearch:
         """A new one, since a search keeps what it finds."""
@@ -190,7 +199,8 @@ class Controls:
         return lambda block: side_by_side(self._linear(block), fitted(block))
 
     def _basis(self, block: Sample) -> Floats:
-        return self.sieve.expand(self.x(block))
+        basis = self.sieve.expand(self.x(block))
+        return side_by_side(basis, *(term(block) for term in self.by_level)) if self.by_level else basis
 
     @cached_property
     def _flexible(self) -> RowFunction:
@@ -209,7 +219,7 @@ class Controls:
         sample, head = self.design, self.head
         if self.linear or self.learner is not None or not isinstance(sample, Sample):
             return []
-        curved = sorted(self.sieve.curved_features & self._search.features)
+        curved = sorted(self._search.features & set().union(*self.sieve.pieces))
         named = len(head.instruments.features)
         if sample.count > MOST_BOOSTED_ROWS or len(curved) < 2 or named > _MOST_CURVED_INSTRUMENTS:
             return []

@@ -27,6 +27,12 @@ def beyond_earlier(targets: Floats, basis: Floats, rows: Rows) -> Floats | None:
     return targets @ weights if weights @ gram @ weights > _ROUNDING * gram[-1, -1] else None
 
 
+def whitening(gram: Floats) -> Floats:
+    """Each row takes one target beyond those before it, to a sum of squares of 1."""
+    root = np.linalg.cholesky(gram + np.diag(_ROUNDING * np.diag(gram) + 1e-12))
+    return np.asarray(solve_triangular(root, np.eye(len(root)), lower=True))
+
+
 def clearest_sum(before: Floats, after: Floats, instruments: int, rows: Rows, total: int) -> Floats | None:
     """The weights of the targets' sum that some new terms explain best: their first canonical variate.
 
@@ -34,10 +40,9 @@ def clearest_sum(before: Floats, after: Floats, instruments: int, rows: Rows, to
     `total` rows, since they explain too little of both the first `instruments` targets and the others.
     """
     whole, left = (rows.weigh(one).T @ one for one in (before, after))
-    root = np.linalg.cholesky(left + np.diag(_ROUNDING * np.diag(whole) + 1e-12))
-    whitening = solve_triangular(root, np.eye(len(root)), lower=True)
-    explained = whitening @ (whole - left) @ whitening.T
+    scaling = whitening(left + np.diag(_ROUNDING * np.diag(whole)))
+    explained = scaling @ (whole - left) @ scaling.T
     if np.linalg.norm(explained[:instruments, instruments:]) * np.sqrt(total) < _MATTERS:
         return None
-    weights = whitening.T @ np.linalg.eigh(explained)[1][:, -1]
+    weights = scaling.T @ np.linalg.eigh(explained)[1][:, -1]
     return weights / np.linalg.norm(weights)

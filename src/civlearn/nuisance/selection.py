@@ -92,7 +92,7 @@ class TermFinder:
             best = max(filter(None, proposals), key=lambda proposal: proposal.margin, default=None)
             if best is not None:
                 values = side_by_side(values, best.column)
-                bars = np.append(bars, _among_clusters(best.bar, self.rows.units))
+                bars = np.append(bars, among_clusters(best.bar, self.rows.units))
             picks = (
                 fit.pick(values, bars, room - len(terms) - len(patterns), len(shortlist)) if len(bars) else []
             )
@@ -166,7 +166,7 @@ def _goes_first(fit: ForwardFit, gain: float, grid: Floats, rival: Floats) -> bo
     return gain > _GRID_LEAD * fit.gains(rival)[0].sum() and fit.explained(grid) > gain * fit.noise / 2
 
 
-def _among_clusters(bar: float, units: int) -> float:
+def among_clusters(bar: float, units: int) -> float:
     """A robust score cannot exceed the root of the clusters, so its bar comes from Student's t."""
     t = stdtrit(units - 1, ndtr(-bar))
     return float(t * np.sqrt(units / (t * t + units - 1)))

@@ -43,8 +43,9 @@ class Sieve:
         targets: Sequence[Floats],
         search: PatternSearch | None = None,
         instruments: int = 0,
+        given: Sequence[Floats] = (),
     ) -> "Sieve":
-        """Terms that explain any of the `targets`. With no `search` they are all smooth.
+        """Terms that explain any of the `targets`, beyond what is `given`. With no `search` all are smooth.
 
         Bias needs a miss in both an instrument and the outcome, so only the first targets, which serve as
         `instruments`, get a thorough search. If the terms matter, the sum of targets that shows them best is
@@ -54,7 +55,7 @@ class Sieve:
             return cls.linear(0)
         sieve, rows, every = cls._with_indices(finder, (), (), targets), finder.rows, side_by_side(*targets)
         search = search or PatternSearch(finder.x[:, :0], rows, [], 0)
-        basis = first = sieve.expand(finder.x)
+        basis = first = side_by_side(sieve.expand(finder.x), *given)
         ample = len(basis) >= _AMPLE_ROWS
         for slopes in sieve.indices.T:
             search.add_index(slopes[1:])
@@ -75,13 +76,15 @@ class Sieve:
             if (target := beyond_earlier(every[:, : position + 1], basis, rows)) is None:
                 continue
             if (wider := extended(basis, target, thorough=position < instruments)) is not sieve:
-                sieve, basis = wider, wider.expand(finder.x)
-        if not (ample and instruments) or basis is first:
+                sieve, basis = wider, side_by_side(wider.expand(finder.x), *given)
+        if not (ample and instruments):
             return sieve
-        before, after = (residual(one, every, rows) for one in (first, basis))
+        straight = with_intercept(finder.x, *given)
+        before, after = (residual(one, every, rows) for one in (straight, basis))
         weights = clearest_sum(before, after, instruments, rows, search.total)
         if weights is None:
             return sieve
+        search.add_index(least_squares(straight, every @ weights, rows)[1 : 1 + finder.x.shape[1]])
         # Terms of time are many and lightly tested. Chosen on a sum, they would fit the noise that it shares.
         kept = [one for one in sieve.patterns if isinstance(one, Wave | Grid | Staircase)]
         return extended(side_by_side(first, pattern_columns(finder.x, kept)), every @ weights, thorough=True)
@@ -111,10 +114,10 @@ class Sieve:
         return cls(finder.shapes, terms, slopes, index_shapes, patterns)
 
     @property
-    def curved_features(self) -> set[int]:
-        """Those that some term or pattern uses."""
-        smooth = {feature for term in self.terms for feature, _ in term}
-        return smooth.union(*(pattern.features for pattern in self.patterns))
+    def pieces(self) -> list[list[int]]:
+        """The features of each term and pattern."""
+        smooth = [[feature for feature, _ in term] for term in self.terms]
+        return smooth + [sorted(pattern.features) for pattern in self.patterns]
 
     def expand(self, x: Floats) -> Floats:
         features = with_intercept(x, self.shapes.evaluate(x, self.terms), pattern_columns(x, self.patterns))

@@ -14,6 +14,7 @@ from civlearn.effects.scores import adjustment_scores
 from civlearn.effects.treated import check_target
 from civlearn.inference.least_squares import side_by_side
 from civlearn.nuisance.controls import Controls
+from civlearn.nuisance.interactions import with_interactions
 from civlearn.nuisance.learners import check_learner_is_used
 from civlearn.options import Options
 from civlearn.strategies.answer import Answer
@@ -49,7 +50,7 @@ class Analysis:
         key = () if excluded is None else tuple(np.flatnonzero(excluded).tolist())
         if key not in self._done:
             options, linear = self.options, self.options.method.linear_controls
-            self._done[key] = Controls(
+            controls = Controls(
                 self.design,
                 options.seed,
                 linear,
@@ -57,6 +58,7 @@ class Analysis:
                 excluded if key else None,
                 target=options.target,
             )
+            self._done[key] = with_interactions(controls)
         return self._done[key]
 
     @cached_property

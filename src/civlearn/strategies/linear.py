@@ -59,10 +59,8 @@ def _why_they_differ(analysis: Analysis, own: Answer, linear: Answer) -> str:
 
 def _terms(controls: Controls) -> str:
     """The basis terms by their columns, the clearest first."""
-    features, terms = controls.design.covariates.features, dict[str, None]()
-    smooth = ([feature for feature, _ in term] for term in controls.sieve.terms)
-    for term in (*smooth, *(sorted(pattern.features) for pattern in controls.sieve.patterns)):
-        first, *others = dict.fromkeys(features[controls.features[j]].column for j in term)
+    terms = dict[str, None]()
+    for first, *others in map(dict.fromkeys, (*controls.interactions, *controls.pieces)):
         terms[" times ".join((first, *others)) if others else f"curvature in {first}"] = None
     more = f" and {phrases.counted(len(terms) - _NAMED_TERMS, 'more term')}" * (len(terms) > _NAMED_TERMS)
     return ", ".join(list(terms)[:_NAMED_TERMS]) + more or "curvature in the covariates"
