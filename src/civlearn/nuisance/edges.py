@@ -14,6 +14,7 @@ from civlearn.nuisance.rules import aligned, best_cut, with_best_cuts
 
 _DIRECTIONS = 12
 _SHIFTS = 8.0  # the chi-squared of a subgroup's own threshold
+_NEAR, _TILTS = 0.15, 2.0  # the share of rows along an edge, and a feature's standard errors there
 _ROUGH = 0.6  # of a corner's gain; the edge behind it gains as much before it is aligned
 
 
@@ -29,6 +30,28 @@ def other_edges(
     to_beat, *gains = fit.gains(pattern_columns(x, [corners[0], *rough]))[0]
     least = -np.inf if fit.is_small else _ROUGH * to_beat
     return [aligned(fit, x, rule)[1] for rule, gain in zip(rough, gains, strict=True) if gain > least]
+
+
+def with_more_weights(fit: ForwardFit, x: Floats, rule: Rule, features: Sequence[int]) -> Rule:
+    """A threshold on a weighted sum takes in each feature that tilts the residuals along its edge."""
+    (condition, *others), gain = rule.conditions, fit.gains(rule.columns(x)[:, None])[0][0]
+    axis = condition.axis
+    if others or rule.slope is not None or len(axis.features) < 2 or axis.quadratic:
+        return rule
+    distance = np.abs(axis.values(x) - condition.cut)
+    near = np.flatnonzero(distance <= np.quantile(distance, _NEAR))
+    fresh = fit.fresh(rule.columns(x)[:, None])[:, 0]
+    left = (fit.left - fresh * (fresh @ fit.left) / (fresh @ fresh + 1e-300))[near]
+    products = x[near][:, features] * (left - left.mean())[:, None]
+    scores = np.abs(products.sum(axis=0)) / (np.linalg.norm(products, axis=0) + 1e-300)
+    added = [
+        j for j, score in zip(features, scores, strict=True) if score > _TILTS and j not in axis.features
+    ]
+    if not added:
+        return rule
+    axis = Axis((*axis.features, *added), (*axis.weights, *[0.0] * len(added)))
+    wider = aligned(fit, x, Rule((replace(condition, axis=axis),)))[1]
+    return wider if fit.gains(wider.columns(x)[:, None])[0][0] > gain + _SHIFTS * len(added) else rule
 
 
 def _by_subgroup(fit: ForwardFit, x: Floats, feature: int, flags: Sequence[int]) -> Rule | None:

@@ -11,7 +11,7 @@ from civlearn.design.rows import Rows
 from civlearn.inference.least_squares import residual, solve
 
 _ROUNDING = 1e-8  # of a target's variance
-_MATTERS = 1.0  # standard errors
+_MATTERS = 0.5  # standard errors
 
 
 def beyond_earlier(targets: Floats, basis: Floats, rows: Rows) -> Floats | None:

@@ -11,7 +11,7 @@ from civlearn.arrays import Floats
 from civlearn.design.rows import Rows
 from civlearn.nuisance.bins import Bins
 from civlearn.nuisance.cycles import add_cycle
-from civlearn.nuisance.edges import other_edges
+from civlearn.nuisance.edges import other_edges, with_more_weights
 from civlearn.nuisance.forward import ForwardFit
 from civlearn.nuisance.jumps import add_jumps
 from civlearn.nuisance.patterns import Axis, Condition, Grid, Pattern, Rule, Wave, pattern_columns
@@ -75,6 +75,7 @@ class PatternSearch:
             order = np.argsort(-gains, kind="stable")
             corners = rules + [seeds[j] for j in order if gains[j] > _PROMISING * gains[best]]
             rules += other_edges(fit, self.x, corners, self._graded, sorted(self.features - self._graded))
+            rules = [with_more_weights(fit, self.x, rule, sorted(self.features)) for rule in rules]
         columns = pattern_columns(self.x, rules)
         least = np.array([bar**2 + _WEIGHT_PRICE * rule.free_weights for rule in rules])
         lead = np.array([_FREE_LEAD if rule.free_weights else 1.0 for rule in rules])

@@ -87,7 +87,9 @@ class Sieve:
         search.add_index(least_squares(straight, every @ weights, rows)[1 : 1 + finder.x.shape[1]])
         # Terms of time are many and lightly tested. Chosen on a sum, they would fit the noise that it shares.
         kept = [one for one in sieve.patterns if isinstance(one, Wave | Grid | Staircase)]
-        return extended(side_by_side(first, pattern_columns(finder.x, kept)), every @ weights, thorough=True)
+        return extended(
+            side_by_side(straight, pattern_columns(finder.x, kept)), every @ weights, thorough=True
+        )
 
     @classmethod
     def _with_indices(
