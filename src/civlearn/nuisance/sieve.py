@@ -9,6 +9,7 @@ import numpy as np
 from civlearn.arrays import Floats
 from civlearn.inference.least_squares import least_squares, residual, side_by_side, with_intercept
 from civlearn.nuisance.basis import Shapes, Term
+from civlearn.nuisance.forward import ROWS_TO_SEE
 from civlearn.nuisance.joint import beyond_earlier, clearest_sum
 from civlearn.nuisance.pattern_search import PatternSearch
 from civlearn.nuisance.patterns import Grid, Pattern, Rule, Staircase, Wave, pattern_columns
@@ -19,6 +20,7 @@ _UNITS_FOR_INDEX = 400  # an index fitted on fewer rows or clusters carries thei
 _LEAST_CORRELATION = 0.1  # of a target with its index; over so short a range any link is straight
 _LENIENCE = 0.6  # a needless control costs little, and a missing one biases
 _PATCHWORK = 14  # patterns across features; about all that one search has rounds for
+_TANGLED = 6  # pieces across features; even a large table then holds more, too faint to see
 _AMPLE_ROWS = 300  # with fewer, a needless control does cost
 
 
@@ -77,7 +79,8 @@ class Sieve:
                 continue
             if (wider := extended(basis, target, thorough=position < instruments)) is not sieve:
                 sieve, basis = wider, side_by_side(wider.expand(finder.x), *given)
-        if not (ample and instruments):
+        tangled = sum(len(piece) > 1 for piece in sieve.pieces) >= _TANGLED
+        if not (ample and instruments and (tangled or len(basis) <= ROWS_TO_SEE)):
             return sieve
         straight = with_intercept(finder.x, *given)
         before, after = (residual(one, every, rows) for one in (straight, basis))
@@ -87,9 +90,7 @@ class Sieve:
         search.add_index(least_squares(straight, every @ weights, rows)[1 : 1 + finder.x.shape[1]])
         # Terms of time are many and lightly tested. Chosen on a sum, they would fit the noise that it shares.
         kept = [one for one in sieve.patterns if isinstance(one, Wave | Grid | Staircase)]
-        return extended(
-            side_by_side(straight, pattern_columns(finder.x, kept)), every @ weights, thorough=True
-        )
+        return extended(side_by_side(first, pattern_columns(finder.x, kept)), every @ weights, thorough=True)
 
     @classmethod
     def _with_indices(
