@@ -28,6 +28,11 @@ CONFOUNDERS = (
     "zones",
     "season by group",
     "cutoff by year",
+    "score",
+    "site by sex",
+    "region by year",
+    "own trends",
+    "rollout",
 )
 EFFECTS = (
     "step",
@@ -59,6 +64,19 @@ def tree(rng, data, depth):
     return np.where(split, tree(rng, data, depth - 1), tree(rng, data, depth - 1))
 
 
+def by_level(rng, kind, data):
+    level = rng.integers(levels := rng.integers(5, 40), size=len(data))
+    data["place"] = np.char.add("p", level.astype(str))
+    if kind == "site by sex":
+        return rng.normal(size=(levels, 2))[level, data.female]
+    data["year"] = 2000 + (year := rng.integers(years := rng.integers(5, 16), size=len(data)))
+    if kind == "region by year":
+        return rng.normal(size=(levels, years))[level, year]
+    if kind == "own trends":
+        return (year - year.mean()) * rng.normal(size=levels)[level]
+    return year > rng.uniform(0, years, levels)[level]
+
+
 def confounder(rng, kind, data):
     """With variance 1. It may add a column to `data`."""
     rows, span = len(data), rng.integers(700, 2500)
@@ -80,6 +98,8 @@ def confounder(rng, kind, data):
     elif kind == "cutoff by year":
         data["year"] = 2010 + (year := rng.integers(6, size=rows))
         value = data.x0 > rng.normal(0, 0.7, 6)[year]
+    elif kind in ("site by sex", "region by year", "own trends", "rollout"):
+        value = by_level(rng, kind, data)
     elif kind == "zones":
         centres = rng.normal(size=(rng.integers(4, 9), 2, 1))
         nearest = np.hypot(*(data[["x0", "x2"]].to_numpy().T - centres).transpose(1, 0, 2)).argmin(axis=0)
@@ -109,6 +129,9 @@ def confounder(rng, kind, data):
                 np.sin(rng.uniform(2, 5) * np.hypot(data.x0, data.x2)),
                 np.abs(data.x0 - rng.uniform(0.5, 1.5) * data.x2),
             ][rng.integers(4)],
+            "score": lambda: side(
+                rng, np.c_[data.x0, data.x2, data.age / 15, data.female] @ rng.uniform(0.4, 1.5, 4)
+            ),
             "tree": lambda: tree(rng, data, 3),
             "criteria": lambda: (
                 sum(1 * side(rng, data[name], 0.3, 0.7) for name in ("x0", "x1", "x2", "age"))

@@ -68,6 +68,12 @@ def test_patterns_depend_on_no_units_or_order(kind):
     assert fit(changed, instruments="Z").estimate == pytest.approx(result.estimate, abs=result.std_error / 20)
 
 
+def test_a_large_effect_does_not_hide_the_outcome_s_own_terms():
+    data = confounded(0, "tree", 2000)
+    small, large = (fit(data.assign(Y=data.Y + more * data.W), instruments="Z") for more in (0, 20))
+    assert large.estimate - 20 == pytest.approx(small.estimate, abs=small.std_error / 2)
+
+
 def test_a_policy_that_varies_only_by_year_is_not_absorbed_by_the_year():
     rng = np.random.default_rng(0)
     year, (u, noise) = rng.integers(40, size=4000), rng.normal(size=(2, 4000))

@@ -28,7 +28,7 @@ from civlearn.nuisance.joint import whitening
 from civlearn.nuisance.selection import among_clusters
 
 _MOST_LEADING, _MOST_PARTNERS, _MOST_FOUND = 6, 8, 4
-_LEAST_ROWS, _ROWS_PER_CELL, _LEAST_DOF, _SLICES = 300, 3, 4, 4
+_LEAST_ROWS, _ROWS_PER_CELL, _LEAST_DOF, _SLICES = 200, 1.5, 4, 4
 _BAR = 4.0  # standard errors, two of which pay for choosing the sum of targets
 _AGREEMENT = 3.0  # standard errors, among clusters
 _MATTERS = 0.3  # of the estimate's standard error
@@ -94,7 +94,7 @@ def with_interactions(controls: Controls) -> Controls:
 
 
 def _candidates(factors: Sequence[Factor], graded: Sequence[Graded], rows: int) -> Iterator[_Candidate]:
-    leading = [one for one in factors if 2 < one.levels <= rows / _ROWS_PER_CELL][:_MOST_LEADING]
+    leading = [one for one in factors if 2 < one.levels <= rows / _ROWS_PER_CELL / 2][:_MOST_LEADING]
     flags = [one for one in factors if one.levels == 2][:_MOST_PARTNERS]
     for position, factor in enumerate(leading):
         yield from _crossings(factor, [*leading[position + 1 :], *flags], rows)
@@ -213,10 +213,7 @@ def _with(controls: Controls, found: _Candidate, fit: ForwardFit, excess: float)
 
 
 def _absorbing(sample: Sample, cells: Factor) -> Design:
-    """Rows that are alone in their cells join the largest, since they would otherwise be fitted exactly."""
-    codes, name = sample.values(cells.codes), " by ".join(cells.columns)
-    sizes = np.bincount(codes)
-    codes = compact(np.where(sizes[codes] > 1, codes, sizes.argmax()))
+    codes, name = compact(sample.values(cells.codes)), " by ".join(cells.columns)
     effects = sample.rows.fixed_effects or FixedEffects((), (), sample.rows.weights)
     effects = replace(effects, columns=(*effects.columns, name), codes=(*effects.codes, codes))
     return replace(
