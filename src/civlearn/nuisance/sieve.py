@@ -68,7 +68,7 @@ class Sieve:
             )
             if not terms and not found:
                 return sieve
-            smooth, patterns = (*sieve.terms, *terms), (*sieve.patterns, *found)
+            smooth, patterns = tuple(dict.fromkeys((*sieve.terms, *terms))), (*sieve.patterns, *found)
             smooth = _filled_in(smooth, patterns) if ample else smooth
             patched = thorough and sum(len(one.features) > 1 for one in found) >= _PATCHWORK
             wider = cls._with_indices(finder, smooth, patterns, targets)
