@@ -87,6 +87,24 @@ def test_the_answers_are_those_in_memory(folder, options):
     assert_allclose(streamed.effect(TABLE), loaded.effect(TABLE), rtol=1e-5)
 
 
+@pytest.mark.parametrize("by", ["sex", "age"])
+@pytest.mark.usefixtures("_as_on_workers")
+def test_interactions_with_a_category_are_those_in_memory(tmp_path, by):
+    rng = np.random.default_rng(0)
+    site, (age, hidden, push, noise) = rng.integers(20, size=ROWS), rng.normal(size=(4, ROWS))
+    table = pd.DataFrame(
+        {"site": np.char.add("s", site.astype(str)), "sex": rng.choice([-1, 1], ROWS), "age": age}
+    )
+    risk = rng.normal(size=20)[site] * table[by]
+    table = table.assign(z=risk + push, w=risk + push + hidden, y=2 * risk + push + 2 * hidden + noise)
+    table.to_parquet(tmp_path / "table.parquet", row_group_size=1_000)
+    streamed = civlearn.estimate(tmp_path / "table.parquet", "w", "y", instruments="z", scheduler="threads")
+    assert_allclose(
+        figures(streamed), figures(civlearn.estimate(table, "w", "y", instruments="z")), rtol=1e-5
+    )
+    assert streamed.estimate == pytest.approx(1, abs=0.08)
+
+
 def test_a_large_table_is_streamed_unasked_and_its_subsets_are_the_same(folder, monkeypatch):
     from civlearn.design.large.prepare import prepare_parts
     from civlearn.design.prepare import prepare

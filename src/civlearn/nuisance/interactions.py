@@ -34,6 +34,7 @@ _AGREEMENT = 3.0  # standard errors, among clusters
 _MATTERS = 0.3  # of the estimate's standard error
 _LEAST_WITHIN = 0.1  # of an instrument's variance; with less, the cells were assigned nearly as wholes
 _MOST_COLUMNS, _ROWS_PER_COLUMN = 200, 50  # more cells, or smaller ones, are absorbed
+_MOST_STREAMED = 1_000  # cells, in a table that is not in memory and so cannot absorb them
 _PATCHED = 0.2  # of its parts
 _THRESHOLD_PRICE = 4.0  # the chi-squared that placing one finds in noise
 
@@ -207,13 +208,18 @@ def _with(controls: Controls, found: _Candidate, fit: ForwardFit, excess: float)
         best = max(gains, key=gains.__getitem__)
         if found.sliced is None or gains[best] > excess / 2:
             return with_columns(best)
-    if isinstance(design, Sample) and cells.levels > min(_MOST_COLUMNS, design.count / _ROWS_PER_COLUMN):
+    most = (
+        min(_MOST_COLUMNS, design.count / _ROWS_PER_COLUMN) if isinstance(design, Sample) else _MOST_STREAMED
+    )
+    if cells.levels > most:
         return replace(wider, design=_absorbing(design, cells))
     return with_columns(lambda block: cells.indicators(block) * cells.levels**0.5)
 
 
-def _absorbing(sample: Sample, cells: Factor) -> Design:
-    codes, name = compact(sample.values(cells.codes)), " by ".join(cells.columns)
+def _absorbing(design: Design, cells: Factor) -> Design:
+    name = " by ".join(cells.columns)
+    sample = design.in_memory(f"The cells of {name} are confounders, and adjusting for so many")
+    codes = compact(sample.values(cells.codes))
     effects = sample.rows.fixed_effects or FixedEffects((), (), sample.rows.weights)
     effects = replace(effects, columns=(*effects.columns, name), codes=(*effects.codes, codes))
     return replace(

@@ -98,9 +98,8 @@ def _refuse_uncovered(roles: Roles, options: Options) -> None:
 def _refuse_many_levels(levels: Mapping[str, Sized]) -> None:
     for name, found in levels.items():
         if len(found) > MAX_LEVELS:
-            raise needs_memory(
-                f"{name!r} has over {MAX_LEVELS:,} levels; name the covariates to leave it out. Adjusting for it"
-            )
+            advice = "name the covariates to leave it out"
+            raise needs_memory(f"{name!r} has over {MAX_LEVELS:,} levels; {advice}. Adjusting for it")
 
 
 def _reader(
