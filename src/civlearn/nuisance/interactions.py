@@ -69,10 +69,12 @@ def with_interactions(controls: Controls) -> Controls:
     if controls.linear or controls.learner is not None or controls.head.count < _LEAST_ROWS:
         return controls
     factors, graded = categories(controls), graded_covariates(controls)[:_MOST_PARTNERS]
+    unordered = {one.columns[0] for one in factors if one.levels > 2}
     factors += [one.sliced(MOST_VALUES) for one in graded if one.bins.occupied <= MOST_VALUES]
     if all(one.levels < 3 for one in factors):
         return controls
-    sieve, pieces = controls.sieve, controls.pieces
+    # Pieces across two numbers are a surface, which the sieve completes itself.
+    sieve, pieces = controls.sieve, [piece for piece in controls.pieces if unordered & set(piece)]
     candidates = list(_candidates(factors, graded, controls.head.count))
     for _ in range(_MOST_FOUND):
         head, x = controls.head, controls.x(controls.head)
