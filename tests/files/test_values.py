@@ -151,3 +151,23 @@ def test_numbered_weeks_are_time():
 
 def test_codes_that_only_look_like_dates_are_a_category():
     assert parse(pd.Series(["45-67-89", "54-76-98"])).is_category
+
+
+@pytest.mark.parametrize(
+    ("texts", "numbers"),
+    [
+        (["9:30 pm", "12:15 AM"], [21.5, 0.25]),
+        (["26:00:36"], [26.01]),
+        (["71.5 kg", "80kg"], [71.5, 80]),
+        (["1970-01-02", "9999-12-31"], [1, 2_932_896]),
+    ],
+)
+def test_clocks_units_and_distant_dates_are_numbers(texts, numbers):
+    assert parse(pd.Series(texts)).numbers == pytest.approx(numbers)
+
+
+@pytest.mark.parametrize(
+    "texts", [["10 mg", "20 mg"] * 5, ["3 days", "2 weeks"], ["12A", "14A"], ["59:10", "1:02:03"]]
+)
+def test_a_few_doses_mixed_units_and_codes_are_categories(texts):
+    assert parse(pd.Series(texts)).is_category

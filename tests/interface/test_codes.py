@@ -116,3 +116,15 @@ def test_days_assigned_as_wholes_are_time_and_clusters():
     table["day"] = pd.Timestamp(2020, 1, 1) + pd.to_timedelta(table.pop("place"), "D")
     found = assign_roles(table, treatment="w", outcome="y", instruments="z")
     assert found.clusters == found.covariates == ("day",)
+
+
+@pytest.mark.parametrize(("pull", "groups"), [(1.0, ("mother_id",)), (0.0, ())])
+def test_an_identifier_that_few_rows_share_is_groups_if_it_confounds(pull, groups):
+    table = small_groups(0, "pairs", 5_000, pull).iloc[:4_000]
+    assert categories(table.rename(columns={"gvkey": "mother_id"})) == groups
+
+
+def test_groups_may_mix_numbers_and_letters():
+    table = towns(0).drop(columns="tax")
+    table["ward"] = [str(place) if place % 9 else f"{place}A" for place in table.pop("place")]
+    assert categories(table) == ("ward",)

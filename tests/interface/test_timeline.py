@@ -120,3 +120,15 @@ def test_a_dask_frames_index_is_time():
     table = table.assign(date=date)
     parted = pytest.importorskip("dask.dataframe").from_pandas(table.set_index("date"), npartitions=3)
     assert fit(parted).estimate == pytest.approx(fit(table).estimate)
+
+
+def test_an_order_of_entry_is_time():
+    table, date, *_ = rollout(0)
+    table["entered"] = date.argsort().argsort()
+    assert fit(table).estimate == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("by", ["y", "w", "z", ["w", "y"]])
+def test_the_numbers_of_sorted_rows_are_not_time(by):
+    table = rollout(0)[0].sort_values(by)
+    assert list(roles(table.assign(obs=range(len(table)))).left_out) == ["obs"]

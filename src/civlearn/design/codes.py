@@ -75,6 +75,13 @@ def mostly_shared(sizes: Ints) -> bool:
     return bool(2 * sizes[sizes > 1].sum() > sizes.sum())
 
 
+def are_alike_within(codes: Floats, target: Floats) -> bool:
+    """Whether rows that share a code are clearly more alike than others."""
+    known = ~np.isnan(codes + target)
+    _, group, sizes = np.unique(codes[known], return_inverse=True, return_counts=True)
+    return _likeness(group, sizes, ranks(target[known]), _SLIVER) > _EVIDENCE
+
+
 def _are_even(sizes: Ints) -> bool:
     """As in a panel or in pairs. A measurement's ties are Poisson: no size over 1 has a third of them."""
     share = np.bincount(sizes)[2:].max() / len(sizes)

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from civlearn.arrays import Floats
-from civlearn.design.codes import FEWEST_CODES, are_amounts, are_codes, mostly_shared
+from civlearn.design.codes import FEWEST_CODES, are_alike_within, are_amounts, are_codes, mostly_shared
 from civlearn.design.design import MIN_CLUSTERS
 from civlearn.design.glimpse import Glimpse
-from civlearn.design.timeline import later_dates
+from civlearn.design.timeline import later_dates, orders_in_time
 from civlearn.design.wholes import is_constant_within, were_assigned
 from civlearn.errors import InputError
 from civlearn.io.dates import names_a_date, period_days
@@ -39,6 +39,7 @@ _TREND_NAME = re.compile(
     r"(.*[\W_])?(year|yr|quarter|month|week|day|period|time|trend|t|age|rank)s?", re.IGNORECASE
 )
 _FEW_VALUES = 20  # a column with no more says too little about a row to identify it
+_SOME = 0.1  # of the rows; fewer that share an identifier are duplicates or twins, and no design
 
 
 @dataclass
@@ -104,6 +105,9 @@ def recognise_defaults(
     numbered = [name for name in names if kinds[name] == "codes"]
     assigning = {}
     for name, kind in kinds.items():
+        if kind in ("row numbers", "an identifier") and _is_an_order(glimpse, name, outcome, drivers):
+            found.readings[name] = f"{name!r} counts the rows in an order that the instrument depends on."
+            continue
         if kind == "row numbers":
             found.left_out[name] = kind
         if kind in (None, "a date", "row numbers"):
@@ -113,7 +117,10 @@ def recognise_defaults(
         values = parse(glimpse.frame[name], as_category=True)
         if (levels := len(values.levels)) <= 2:
             continue
-        if levels > _FEW_VALUES and not _repeats(values.numbers):
+        rare = levels > _FEW_VALUES and not _repeats(values.numbers)
+        if rare and not (
+            kind == "an identifier" and _ties_confound(glimpse, values.numbers, outcome, instruments)
+        ):
             if kind in ("an identifier", "text"):
                 spaced = np.mean([" " in level for level in values.levels[:200]]) > 0.5
                 found.left_out[name] = "free text" if spaced else "an identifier"
@@ -129,6 +136,27 @@ def recognise_defaults(
         found.cluster = name = min(assigning, key=assigning.__getitem__)
         found.readings[name] = f"Errors are clustered by {name!r}, since its groups were assigned as wholes."
     return found
+
+
+def _is_an_order(glimpse: Glimpse, name: str, outcome: str, drivers: Mapping[str, bool]) -> bool:
+    """Whether distinct numbers, which no name marks as labels, stand for time, as an order of entry does."""
+    if glimpse.frame[name].dtype.kind not in "iuf" or not any(drivers.values()):
+        return False
+    if any(pattern.fullmatch(name.strip()) for pattern in (_ROW_NUMBER_NAME, _IDENTIFIER_NAME, _GROUP_NAME)):
+        return False
+    numbers = glimpse.values(name).numbers
+    instruments = [driver for driver in drivers if drivers[driver]]
+    is_distinct = len(np.unique(numbers, equal_nan=False)) == len(numbers)
+    return is_distinct and orders_in_time(glimpse, name, next(iter(drivers)), outcome, instruments)
+
+
+def _ties_confound(glimpse: Glimpse, codes: Floats, outcome: str, instruments: Sequence[str]) -> bool:
+    """Whether the minority of rows that share an identifier are alike in an instrument and the outcome."""
+    sizes = np.bincount(codes[~np.isnan(codes)].astype(int))
+    if sizes[sizes > 1].sum() < _SOME * len(codes):
+        return False
+    alike = (are_alike_within(codes, glimpse.whole(name).numbers) for name in (outcome, *instruments))
+    return next(alike) and any(alike)
 
 
 def _describes(glimpse: Glimpse, name: str, units: Sequence[str], numbered: Sequence[str]) -> bool:
@@ -161,7 +189,12 @@ def _kind(glimpse: Glimpse, name: str, outcome: str, drivers: Mapping[str, bool]
     is_identifier = bool(_IDENTIFIER_NAME.fullmatch(title))
     if is_identifier and not is_numeric:
         return "an identifier"
-    values = glimpse.values(name)
+    try:
+        values = glimpse.values(name)
+    except InputError:
+        if _GROUP_NAME.fullmatch(title):  # wards 9, 9A and 10
+            return "an identifier"
+        raise
     if values.is_date:
         return "a date"
     if not _TREND_NAME.fullmatch(title) and _is_unit_of_assignment(glimpse, name, drivers):

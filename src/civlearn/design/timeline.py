@@ -14,7 +14,7 @@ from scipy.special import chdtri
 
 from civlearn.arrays import Floats
 from civlearn.design.glimpse import Glimpse
-from civlearn.design.scores import residual, standard
+from civlearn.design.scores import ranks, residual, standard
 from civlearn.errors import InputError
 from civlearn.io.names import words
 
@@ -31,6 +31,7 @@ _FEWEST_ROWS = 20
 _MOST_HELD = 3  # dates, to bound the work
 _EVIDENCE = 0.001  # a p-value
 _LITTLE = 1 / 3  # of the evidence for one date, if the other only stands in for it
+_SORTED = 0.2  # von Neumann's ratio, which is 2 for rows in no order
 _LATER = "the date of an event that may follow the treatment"
 
 
@@ -61,10 +62,8 @@ def later_dates(
     w = glimpse.values(treatment).numbers
     dates = [_Date(name, " ".join(words(name)), glimpse.values(name).numbers) for name in names]
     found = {date.name: _LATER for date in dates if _befalls_some(date.days, w)}
-    assigned = np.column_stack(
-        [standard(glimpse.values(name).numbers) for name in instruments or [treatment]]
-    )
-    taken = standard(w)[:, None] if instruments else None
+    assigned = _scores(glimpse, instruments or [treatment])
+    taken = _scores(glimpse, [treatment]) if instruments else None
     time: list[_Date] = []
     later: list[_Date] = []
     for date in sorted((date for date in dates if date.name not in found), key=lambda d: np.nanmean(d.days)):
@@ -80,6 +79,31 @@ def later_dates(
         if (entries := date.entries(time)) and not date.says(_EVENT, _ENDING):
             found[date.name] = f"a date after {entries[-1].name!r}, so it may follow the treatment"
     return {name: found[name] for name in names if name in found}
+
+
+def orders_in_time(
+    glimpse: Glimpse, name: str, treatment: str, outcome: str, instruments: Sequence[str]
+) -> bool:
+    """Whether the instruments drift along a serial number, and not because the rows were sorted."""
+    serial = glimpse.values(name).numbers
+    for column in _scores(glimpse, [treatment, outcome, *instruments])[np.argsort(serial)].T:
+        if np.mean(np.diff(order := ranks(column)) ** 2) < _SORTED * order.var():
+            return False
+    as_time, as_effect = _direct(_scores(glimpse, instruments), _scores(glimpse, [treatment]), serial, [])
+    return as_time > max(1, as_effect)
+
+
+def _scores(glimpse: Glimpse, names: Sequence[str]) -> Floats:
+    return np.column_stack([standard(glimpse.values(name).numbers) for name in names])
+
+
+def _direct(instruments: Floats, treatment: Floats, days: Floats, held: Sequence[Floats]) -> list[float]:
+    """The evidence that the instruments follow a date given the treatment, and the reverse.
+
+    Time reaches the treatment through the instruments, and they reach an effect through the treatment.
+    """
+    pairs = (instruments, treatment), (treatment, instruments)
+    return [_evidence(residual(own, other), [days], held) for own, other in pairs]
 
 
 def _befalls_some(days: Floats, treatment: Floats) -> bool:
@@ -105,11 +129,7 @@ def _is_time(date: _Date, entries: Sequence[_Date], assigned: Floats, treatment:
     if not entries or (ends and treatment is None):
         return not ends
     if treatment is not None:
-        # Time reaches the treatment through the instruments, and they reach an effect through the treatment.
-        as_time, as_effect = (
-            _evidence(residual(own, other), [date.days], [entries[-1].days])
-            for own, other in ((assigned, treatment), (treatment, assigned))
-        )
+        as_time, as_effect = _direct(assigned, treatment, date.days, [entries[-1].days])
         if as_time < as_effect * _LITTLE:
             return False
     # The assignment must depend on the date itself, so that neither the entry nor the wait can stand in.

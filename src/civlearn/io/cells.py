@@ -28,6 +28,7 @@ _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
 _LIKE_A_NUMBER = "^[-+(\u2212$€£ ]*[0-9][0-9.,' ]*[%)$€£ ]*$"
 _CHOICES = r"^[1-9]\d?(, ?[1-9]\d?)*$"
 _DOTTED = r"^(\d+\.(0|[1-9]\d{0,2})|NA|)$"
+_MEASURED = re.compile(r"-?\d+(?:\.\d+)? ?((?<= )[^\d\s]\S*|[^\W\d]{2}\S*)")  # one letter could end a code
 
 
 def _number_pattern(mark: str) -> str:
@@ -101,6 +102,14 @@ def to_numbers(values: Any) -> Floats:
     text = pc.utf8_trim_whitespace(pa.array(column.astype("string[pyarrow]")))
     plain = pc.if_else(pc.match_substring_regex(text, _PLAIN_NUMBER), text, None)
     return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def in_one_unit(texts: pd.Series) -> Floats | None:
+    """Measurements such as "71.5 kg" as numbers; None unless all have the same unit."""
+    if not (first := _MEASURED.fullmatch(texts.iloc[0])) or not texts.str.endswith(first[1]).all():
+        return None
+    numbers = to_numbers(texts.str.removesuffix(first[1]).str.strip())
+    return None if np.isnan(numbers).any() else numbers
 
 
 def resemble_numbers(texts: pd.Series) -> Flags:

@@ -51,14 +51,27 @@ _RESPELLINGS = (
 )
 _COULD_BE_A_DATE = re.compile(r"(?=.*((19|20)\d\d|\d:\d\d|[^\W\d]{3}))(?=.*\d\D+\d|.*\d{6}).{6,70}")
 _PERIOD = re.compile(rf"\d{{4}}(?:[-/m]\d\d?|[- ]?q[1-4]|[- ]?w\d\d?)|{_MONTH}[- ]{_YEAR}", re.IGNORECASE)
+_HOURS = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])m)?", re.IGNORECASE)
 _DATE_NAME = re.compile(r"(?!.*(to.?date|candidate|mandate)$)(date[\W_].*|.*(date|dte))", re.IGNORECASE)
 _LAST_SHORT_YEAR = 2040  # "41" is 1941
 
 
 def to_days(dates: pd.Series, spelling: str | None = None) -> Floats:
     """Typed dates, or text in one spelling, as days since 1970."""
-    since = pd.to_datetime(dates, format=spelling, utc=True, errors="coerce") - pd.Timestamp(0, tz="UTC")
-    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    typed = pd.to_datetime(dates, format=spelling, utc=True, errors="coerce").dt.tz_localize(None).to_numpy()
+    return np.asarray((typed - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def clock_hours(texts: pd.Series) -> Floats | None:
+    """Times of day or durations, such as "9:30 pm" or "26:15:02", as hours; None unless all are."""
+    if _share(_some(texts), _HOURS) < 1:
+        return None
+    parts = texts.str.extract(f"^{_HOURS.pattern}$", flags=re.IGNORECASE)
+    hours, minutes, seconds = parts[[0, 1, 2]].astype(float).to_numpy().T
+    if np.isnan(hours).any() or 0 < np.isnan(seconds).mean() < 1:  # "59:10" beside "1:02:03" is minutes
+        return None
+    hours = np.where(parts[3].isna(), hours, hours % 12 + 12 * parts[3].isin(["p", "P"]))
+    return np.asarray(hours + minutes / 60 + np.nan_to_num(seconds) / 3600)
 
 
 def names_a_date(name: str) -> bool:

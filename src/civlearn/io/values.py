@@ -15,6 +15,7 @@ from civlearn.io.labels import stored_codes
 from civlearn.io.names import fold
 
 _MANY_NUMBERS = 10  # distinct ones: more than a category's codes
+_MOST_STEPS = 48  # times of day, or doses such as "10 mg", that serve better as a category
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,10 @@ def _written(texts: pd.Series, positions: Ints, column: pd.Series) -> Values | N
     if days is not None:
         _refuse_strays(np.isnan(days), "dates", texts, positions, column)
         return Values(np.append(days, np.nan)[positions], is_date=True)
+    if len(texts) > min(_MOST_STEPS, len(column) / 2):
+        for read in (dates.clock_hours, cells.in_one_unit):
+            if (amounts := read(texts)) is not None:
+                return Values(np.append(amounts, np.nan)[positions])
     numbers = cells.to_numbers(texts)
     strays = np.isnan(numbers)
     if not strays.any():
