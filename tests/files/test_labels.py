@@ -222,3 +222,10 @@ def test_a_labelled_code_far_outside_the_amounts_is_missing(save, code):
     result = fit(save(amounts, y={code: "proxy"}))
     assert result.estimate == pytest.approx(fit(TABLE[9:]).estimate)
     assert "9 in 'y' ('proxy')" in result.notes[0]
+
+
+@pytest.mark.parametrize("labels", [{1: "Yes"}, {2: "No"}])
+def test_a_bare_code_is_the_opposite_of_the_labelled_answer(labels, tmp_path):
+    path = tmp_path / "survey.dta"
+    pyreadstat.write_dta(pd.DataFrame({"took": [1, 2, 2, 1]}), path, variable_value_labels={"took": labels})
+    assert civlearn.read(path)["took"].tolist() == ["Yes", "No", "No", "Yes"]

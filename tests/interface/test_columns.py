@@ -253,7 +253,7 @@ def _pair(kind, rng, rows=3_000):
         return np.minimum(days, 30), days <= 30
     if kind == "pass flag":
         return score, (score < 0.5) ^ mistyped
-    return score, np.where(mistyped, 999, np.exp(-score))
+    return score, np.where(mistyped, 750, np.exp(-score))
 
 
 @pytest.mark.parametrize("kind", ["survival", "pass flag", "curve"])

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from civlearn.design.glimpse import Glimpse
+from civlearn.design.products import interactions
 from civlearn.design.recognise import Recognised, only_labels_rows, recognise_defaults, recognise_named
 from civlearn.design.second_outcome import refuse_second_outcomes
+from civlearn.design.sentinels import refuse_sentinels
 from civlearn.errors import InputError
 from civlearn.io.frames import Name, Names, find_name, find_names
 
@@ -144,13 +146,17 @@ def _recognised(frame: pd.DataFrame, roles: Roles, by_default: list[str]) -> Rol
     glimpse, found = Glimpse(frame, {*roles.categorical} - {roles.treatment, roles.outcome}), Recognised()
     unnamed = [column for column in by_default if column not in roles.categorical]
     treatments = (roles.treatment, *roles.other_treatments)
+    refuse_sentinels(glimpse, (*treatments, roles.outcome))
     if unnamed:
         found = recognise_defaults(
             glimpse, unnamed, roles.outcome, treatments, roles.instruments, roles.clusters, roles.absorb
         )
+        for treatment in treatments:
+            found.left_out |= interactions(glimpse, unnamed, treatment)
         suspects = [
             column for column in unnamed if column not in found.left_out and column not in found.groups
         ]
+        refuse_sentinels(glimpse, suspects)
         refuse_second_outcomes(glimpse, suspects, (*treatments, *roles.instruments), roles.outcome)
     settled = {*unnamed, *roles.categorical, *roles.candidates}
     named = (*roles.covariates, *roles.instruments)

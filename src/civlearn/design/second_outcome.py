@@ -8,7 +8,8 @@ Four patterns do, because a cause of the outcome leaves it room to vary and does
 2. The column is the outcome plus noise. It follows the treatment, but no longer once the outcome is known.
 3. One of the two is a cut or a monotone curve of the other, but for a few rows: survival time beside death,
    a score beside its pass flag.
-4. The outcome is the exact sum or difference of two columns, so one is a part of it: a baseline and a change.
+4. The outcome is the exact sum, difference, product or ratio of two columns, so one is a part of it: a
+   baseline and a change, or earnings and hours beside a wage.
 
 Names count too. Follow-up time and its event flag are one outcome even when censoring hides that, and only
 a name can tell a loosely tied later reading from a baseline.
@@ -31,6 +32,7 @@ _ECHO_SHARE = 0.8  # of the outcome's variance, beyond what the treatment and th
 _MOST_COLUMNS = 100  # to hold fixed in the second test
 _OFF_THE_CURVE = 0.05  # of the disorder between unrelated columns; 2% of a flag's rows mistyped gives 0.04
 _PROBES = 8
+_ROUNDING = 0.05  # of a standard deviation, from the least error to the greatest
 _LONGEST_LAG = 12  # rows
 _MOST_CUTS = 5  # more dummies that exclude each other are a panel's units, which may lie far apart
 _ENDPOINT = "fu|follow.?up|surv(ival)?|os|pfs|rfs|dfs|death|event"
@@ -77,7 +79,8 @@ def refuse_second_outcomes(
     later = named_as_later(dict.fromkeys(suspects, 0.0) | correlations, outcome, drivers)
     found += [name for name in later if not _is_a_lag(glimpse, name, outcome)]
     # Of a baseline and a change that add up to the outcome, the names may already have picked the change.
-    found += _parts({name: columns[name].numbers[known] for name in numeric if name not in found}, y)
+    amounts = {name: columns[name].numbers[known] for name in numeric if name not in found}
+    found += _parts(amounts, y) or _factors(amounts, y)
     if found := [name for name in suspects if name in found]:
         listed, ending = ", ".join(map(repr, found)), "s" * (len(found) == 1)
         raise InputError(
@@ -174,21 +177,34 @@ def _rises_with(x: Floats, y: Floats) -> bool:
 
 
 def _parts(columns: dict[str, Floats], y: Floats) -> list[str]:
-    """Two columns whose sum or difference is the outcome in every row."""
+    """Two columns whose sum or difference is the outcome in every row, up to a constant and rounding."""
     names = [name for name, column in columns.items() if 2 * np.isnan(column).sum() < len(y)]
-    # The rows at the outcome's two ends rule out nearly every pair.
-    ends, slack = np.roll(np.argsort(y), _PROBES)[: 2 * _PROBES], 1e-5 * y.std()
-    some = np.array([columns[name][ends] for name in names])
+    # The steps between rows at the outcome's two ends rule out nearly every pair.
+    order = np.argsort(y)[: np.count_nonzero(~np.isnan(y))]
+    low, high, slack = order[:_PROBES], order[-_PROBES:], _ROUNDING * np.nanstd(y)
+    some = np.array([columns[name][high] - columns[name][low] for name in names])
     for place, name in enumerate(names):
         for own, other_sign in ((1, 1), (1, -1), (-1, 1)):
-            misses = np.abs(y[ends] - own * some[place] - other_sign * some[place + 1 :])
+            misses = np.abs(y[high] - y[low] - own * some[place] - other_sign * some[place + 1 :])
             for other in np.flatnonzero(~(misses > slack).any(axis=1)):
                 first, second = columns[name], columns[partner := names[place + 1 + other]]
                 known = ~np.isnan(gaps := y - own * first - other_sign * second)
-                exact = 2 * known.sum() > len(y) and np.abs(gaps[known]).max() <= slack
-                if exact and np.ptp(first[known]) and np.ptp(second[known]):
+                if 2 * known.sum() <= len(y):
+                    continue
+                if np.ptp(gaps[known]) < _ROUNDING * min(part[known].std() for part in (y, first, second)):
                     return [name, partner]
     return []
+
+
+def _factors(columns: dict[str, Floats], y: Floats) -> list[str]:
+    """Two columns whose product or ratio is the outcome, or has the outcome as its log."""
+
+    def log(column: Floats) -> Floats:
+        return np.log(np.where(column > 0, column, np.nan))
+
+    logs = {name: log(column) for name, column in columns.items() if np.mean(column > 0) > 0.5}
+    logs = {name: column for name, column in logs.items() if np.nanstd(column) > 0}
+    return _parts(logs, y) or (_parts(logs, log(y)) if np.mean(y > 0) > 0.5 else [])
 
 
 def _echoes(

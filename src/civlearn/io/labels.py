@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from civlearn.io.arrow import LARGEST_EXACT
-from civlearn.io.cells import MISSING_TEXT, cell_text, tidy, to_numbers
+from civlearn.io.cells import MISSING_TEXT, cell_text, tidy, to_numbers, yes_no
 from civlearn.io.scales import beside_answers, beside_two_answers, beyond_amounts
 from civlearn.io.words import means_no_answer
 
@@ -115,6 +115,8 @@ def _labelled(column: pd.Series, texts: Mapping[Any, str], ordered: bool) -> pd.
     used = sorted(column.dropna().unique())
     if not used or (unlabelled := sum(not texts.get(code) for code in used)) > _MOST_CODES:
         return column
+    if unlabelled == 1 and used == [1, 2] and (said := yes_no([texts.get(1) or texts[2]])):
+        texts, unlabelled = {code: texts.get(code) or ("No" if said[0] else "Yes") for code in used}, 0
     texts = {code: texts.get(code) or cell_text(code) for code in used}
     # As numbers, 1 "Yes", 2 "No" and a bare 9 would pass for a dose.
     if unlabelled and not beside_two_answers([*texts.values()]):
