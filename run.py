@@ -6,10 +6,10 @@ python3 run.py floors    # the tests again, on the oldest dependencies that pypr
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -20,6 +20,13 @@ FLOORS = ENVIRONMENT / "floors"
 FLOOR_TESTS = ["tests/files", "tests/graph", "tests/interface"]
 
 
+def create(folder: Path) -> None:
+    """With the Python in .python-version if there is one, since some peers have no build for a later."""
+    version = (ROOT / ".python-version").read_text().strip()
+    python = shutil.which(f"python{version}") or sys.executable
+    subprocess.run([python, "-m", "venv", "--clear", folder], cwd=ROOT, check=True)
+
+
 def install(extra: str) -> None:
     """Skipped if this extra was installed from the same pyproject.toml before."""
     stamp, wanted = ENVIRONMENT / f"installed{extra}", (ROOT / "pyproject.toml").read_bytes()
@@ -27,7 +34,7 @@ def install(extra: str) -> None:
         return
     print(f"Installing into {ENVIRONMENT}. This happens once.", file=sys.stderr)
     if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
+        create(ENVIRONMENT)
     if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extra}"], cwd=ROOT):
         raise SystemExit("The installation failed; pip's message is above.")
     stamp.write_bytes(wanted)
@@ -37,7 +44,7 @@ def test_floors(words: list[str]) -> int:
     """Install the lowest allowed version of each dependency in an environment of its own, and test there."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     tools = [name for name in project["optional-dependencies"]["test"] if not name.startswith("civlearn")]
-    venv.create(FLOORS, clear=True, with_pip=True)
+    create(FLOORS)
     python, pins = FLOORS / INTERPRETER, FLOORS / "lowest.txt"
     uv, lowest = [python, "-m", "uv", "--quiet", "pip"], ["--resolution=lowest-direct", "--only-binary=:all:"]
     for command in (

@@ -1,21 +1,19 @@
 """A value that is worked out when it is first needed."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from civlearn.interrupts import interruptible
 
-T = TypeVar("T")
 
-
-class Deferred(Generic[T]):
+class Deferred[T]:
     _value: T
 
     def __init__(self, compute: Callable[[], T]) -> None:
         self._compute: Callable[[], T] | None = compute
 
     @classmethod
-    def of(cls, value: T) -> "Deferred[T]":
+    def of(cls, value: T) -> Deferred[T]:
         known = cls.__new__(cls)
         known._compute, known._value = None, value
         return known

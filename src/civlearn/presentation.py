@@ -15,7 +15,7 @@ class Result(Findings):
     __doc__ = Findings.__doc__
 
     @classmethod
-    def of(cls, findings: Findings) -> "Result":
+    def of(cls, findings: Findings) -> Result:
         """The same findings, able to print and save themselves."""
         return cls(**{field.name: getattr(findings, field.name) for field in fields(findings)})
 

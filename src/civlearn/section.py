@@ -28,7 +28,7 @@ class Section:
     brief: str = ""
 
     @classmethod
-    def of(cls, key: str, title: str, text: str, table: pd.DataFrame, brief: str = "") -> "Section":
+    def of(cls, key: str, title: str, text: str, table: pd.DataFrame, brief: str = "") -> Section:
         """A section whose rows are labelled by the index of `table`."""
         columns = (str(table.index.name or ""), *map(str, table.columns))
         return cls(key, title, text, columns, tuple(table.itertuples(name=None)), brief)

@@ -12,7 +12,7 @@ from civlearn.comparison.trial import failure
 from civlearn.errors import InputError
 
 Jobs = Mapping[str, Callable[[], Run]]
-Finished = Generator[tuple[str, Run], None, None]
+Finished = Generator[tuple[str, Run]]
 
 _IDLE_SECONDS = 60  # after which a worker leaves, so that none outlives a killed benchmark for long
 _CONNECT_SECONDS = 10

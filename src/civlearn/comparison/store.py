@@ -40,7 +40,7 @@ class Store:
         try:
             record = json.loads(self._path(key).read_bytes())
             return Run(**record | {"interval": record["interval"] and tuple(record["interval"])})
-        except (OSError, ValueError, TypeError, KeyError):
+        except OSError, ValueError, TypeError, KeyError:
             return None
 
     def write(self, key: str, run: Run) -> None:

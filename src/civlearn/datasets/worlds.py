@@ -63,7 +63,7 @@ def world(kind: str, seed: int, rows: int | None = None) -> Study:
     nonlinear = rng.choice([0, 0.3]) * (x[:, 0] * x[:, 1] + np.abs(x[:, 2]))
     noise = rng.uniform(0.7, 2) * rng.normal(size=rows)
     index = _standard(x @ on_outcome + nonlinear + signed(rng, 1, 0.7, 1.8) * hidden + noise)
-    family = rng.choice(["linear", *_OUTCOMES])
+    family = str(rng.choice(["linear", *_OUTCOMES]))
     effect = 0.0 if family in ("binary", "likert") else float(rng.choice([0, 0.3, -0.5]))
     return study(np.c_[z, x], w, _OUTCOMES[family](index) + effect * w, effect, range(valid))
 

@@ -124,7 +124,7 @@ def _likeness(group: Ints, sizes: Ints, target: Floats, least: float) -> float:
         np.bincount(run, np.bincount(group, target) ** 2 / sizes),
     )
     tested = (k > 1) & (n > k) & (total > 1e-9)
-    k, n, total, between = (values[tested] for values in (k, n, total, between))
+    k, n, total, between = np.array([k, n, total, between])[:, tested]
     excess, error = (n - 1) * between / total - (k - 1), np.sqrt(2 * (k - 1) * (n - k) / (n + 1))
     # A steep curve with little noise also sets neighbours apart, but by a sliver of the whole variance.
     if np.sum(excess * total / (n - k)) <= least * variance * len(target):

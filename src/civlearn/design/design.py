@@ -72,7 +72,7 @@ class Design(ABC):
         """The covariance of a weighted sum of mean-zero scores, robust to unequal noise and clusters."""
 
     @abstractmethod
-    def subset(self, limit: int) -> "Sample":
+    def subset(self, limit: int) -> Sample:
         """At most `limit` rows, the same ones on every call."""
 
     def width(self, function: RowFunction) -> int:
@@ -84,11 +84,11 @@ class Design(ABC):
         """The same function, worked out only once if there is room to keep its values."""
 
     @abstractmethod
-    def in_memory(self, purpose: str) -> "Sample":
+    def in_memory(self, purpose: str) -> Sample:
         """All the rows at once; or an `InputError` that says that `purpose` needs them."""
 
     @abstractmethod
-    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> "Design":
+    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> Design:
         """The same rows, with `function` of each block's `x` as the covariates."""
 
     def within(self, function: RowFunction) -> RowFunction:
@@ -151,7 +151,7 @@ class Design(ABC):
 class _Instruments:
     """A whole table's may be `Indicators`. A block's or a subset's are made dense when first read."""
 
-    def __get__(self, sample: "Sample | None", owner: type) -> Any:
+    def __get__(self, sample: Sample | None, owner: type) -> Any:
         if sample is None:
             raise AttributeError  # so that the field has no default
         stored = vars(sample)
@@ -159,7 +159,7 @@ class _Instruments:
             stored["z"] = stored["z"][:]
         return stored["z"]
 
-    def __set__(self, sample: "Sample", value: Floats | Indicators) -> None:
+    def __set__(self, sample: Sample, value: Floats | Indicators) -> None:
         vars(sample)["z"] = value
         vars(sample)["indicators"] = value if isinstance(value, Indicators) else None
 
@@ -205,7 +205,7 @@ class Sample(Design):
     def score_covariance(self, scores: RowFunction) -> Floats:
         return self.rows.score_covariance(lambda block: scores(self.at(block)))
 
-    def subset(self, limit: int) -> "Sample":
+    def subset(self, limit: int) -> Sample:
         if self.count <= limit:
             return self
         # A subset of a subset counts its own rows.
@@ -217,10 +217,10 @@ class Sample(Design):
     def cached(self, function: RowFunction) -> RowFunction:
         return self.lookup(self.values(function)) if self._fits(function) else function
 
-    def in_memory(self, purpose: str) -> "Sample":
+    def in_memory(self, purpose: str) -> Sample:
         return self
 
-    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> "Sample":
+    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> Sample:
         return replace(
             self, covariates=layout, x=np.asfortranarray(self.values(lambda block: function(block.x)))
         )
@@ -286,7 +286,7 @@ class Sample(Design):
         """An array with a value for each of these rows, as a function of any block of them."""
         return lambda block: values[self._rows_of(block)]
 
-    def at(self, index: slice | Ints, rows: Rows | None = None) -> "Sample":
+    def at(self, index: slice | Ints, rows: Rows | None = None) -> Sample:
         arrays = {name: getattr(self, name)[index] for name in ("x", "v", "w", "y", "numbers")}
         arrays["z"] = self.z[index] if self.indicators is None else self.indicators.at(index)
         position = index if self.position is None else self._places(index)
@@ -305,7 +305,7 @@ class Sample(Design):
         width = self.width(function)
         return width <= _NARROW or width * self.count <= _MOST_CELLS
 
-    def _rows_of(self, block: "Sample") -> slice | Ints:
+    def _rows_of(self, block: Sample) -> slice | Ints:
         """Where a block's rows are among these."""
         if self.position is None:
             return slice(None) if block.position is None else block.position

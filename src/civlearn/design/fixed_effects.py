@@ -37,7 +37,7 @@ class FixedEffects:
             if not any(is_nested(codes, cluster) for cluster in clusters)
         )
 
-    def at(self, index: Ints, weights: Floats | None) -> "FixedEffects":
+    def at(self, index: Ints, weights: Floats | None) -> FixedEffects:
         return FixedEffects(self.columns, tuple(compact(codes[index]) for codes in self.codes), weights)
 
     def remove(self, values: Floats) -> Floats:
@@ -126,7 +126,7 @@ class FixedEffects:
         return gained
 
     @cached_property
-    def _system(self) -> "_System":
+    def _system(self) -> _System:
         return _System(self)
 
     def _solve_rest(self, target: Floats, tolerance: Floats) -> Floats:

@@ -27,7 +27,7 @@ class Glimpse:
         self._values: dict[str, Values] = {}
         self._with_ties: dict[str, Glimpse] = {}
 
-    def with_ties(self, name: str) -> "Glimpse":
+    def with_ties(self, name: str) -> Glimpse:
         """All the rows of some of a column's numbers, if drawing rows at random has broken up its groups."""
         if self.count == len(self.frame) or (values := self.values(name)).is_category:
             return self

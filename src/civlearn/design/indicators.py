@@ -29,7 +29,7 @@ class Indicators:
         return width >= _FEWEST_COLUMNS and rows * width >= _FEWEST_CELLS and filled < _DENSEST * width
 
     @classmethod
-    def of(cls, layout: Layout, values: Mapping[str, Values], rows: int, index: slice | Ints) -> "Indicators":
+    def of(cls, layout: Layout, values: Mapping[str, Values], rows: int, index: slice | Ints) -> Indicators:
         from scipy import sparse
 
         center, scale = np.array([(feature.center, feature.scale) for feature in layout.features]).T
@@ -73,8 +73,8 @@ class Indicators:
     def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
         return self[:]
 
-    def at(self, index: slice | Ints) -> "Indicators":
+    def at(self, index: slice | Ints) -> Indicators:
         return replace(self, raw=self.raw[index])
 
-    def keeping(self, columns: Flags | Ints) -> "Indicators":
+    def keeping(self, columns: Flags | Ints) -> Indicators:
         return Indicators(self.raw[:, np.atleast_1d(columns)], self.offset[np.atleast_1d(columns)])

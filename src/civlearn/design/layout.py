@@ -74,7 +74,7 @@ class Layout:
             return f"{feature.column} = {self.levels[feature.column][feature.level]}"
         return f"{feature.column} is missing" if feature.kind == "missing" else feature.column
 
-    def keeping(self, keep: Flags) -> "Layout":
+    def keeping(self, keep: Flags) -> Layout:
         return replace(self, features=tuple(f for f, kept in zip(self.features, keep, strict=True) if kept))
 
     def fill(self, values: Mapping[str, Values], rows: int, index: slice | Ints = slice(None)) -> Floats:

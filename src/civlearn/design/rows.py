@@ -49,9 +49,9 @@ class Rows:
         cuts = np.arange(0, max(self.count, 1), BLOCK_ROWS)
         if self.cluster is not None:
             cuts = np.unique(self.starts[np.searchsorted(self.starts, cuts, side="right") - 1])
-        return list(map(slice, cuts, [*cuts[1:], self.count]))
+        return list(map(slice, cuts, [*cuts[1:], self.count], strict=True))
 
-    def at(self, block: slice | Ints) -> "Rows":
+    def at(self, block: slice | Ints) -> Rows:
         """Some of the rows, as part of a sum over all of them."""
         count = len(range(self.count)[block]) if isinstance(block, slice) else len(block)
         parts = (self.weights, self.cluster, self.second_cluster)
@@ -142,7 +142,7 @@ class Rows:
         each_block(lambda block: stacked.__setitem__(block, function(block)), rest, lambda _: None)
         return stacked
 
-    def subset(self, limit: int, numbers: Ints | None = None) -> tuple[Ints | slice, "Rows"]:
+    def subset(self, limit: int, numbers: Ints | None = None) -> tuple[Ints | slice, Rows]:
         """At most `limit` rows, the same on every call. `numbers` are the rows' places before sorting."""
         if self.count <= limit:
             return slice(None), self

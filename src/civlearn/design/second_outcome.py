@@ -149,7 +149,7 @@ def _one_of_many(columns: dict[str, Floats], names: Sequence[str]) -> list[str]:
 
     def is_level(own: Flags) -> bool:
         apart = [other for other in dummies.values() if not (other & own).any()]
-        return len(apart) >= _MOST_CUTS and np.any(apart, axis=0).mean() > 0.5
+        return len(apart) >= _MOST_CUTS and bool(np.any(apart, axis=0).mean() > 0.5)
 
     return [name for name in names if name in dummies and is_level(dummies[name])]
 

@@ -21,7 +21,7 @@ class Tally:
     levels: dict[str, int] | None = None  # a category's counts, in the order that the rows meet them
 
     @classmethod
-    def of(cls, values: Values) -> "Tally":
+    def of(cls, values: Values) -> Tally:
         numbers = values.numbers
         missing = int(np.count_nonzero(gaps := np.isnan(numbers)))
         present = numbers[~gaps] if missing else numbers
@@ -40,7 +40,7 @@ class Tally:
             squares = _squares(present, mean)
         return cls(len(present), missing, float(low), float(high), mean, squares, two_valued)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         """Means and sums of squares combine as in Chan, Golub and LeVeque (1983)."""
         count, missing = self.count + other.count, self.missing + other.missing
         if self.levels is not None and other.levels is not None:

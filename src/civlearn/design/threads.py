@@ -7,16 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _FEWEST_BLOCKS, _MOST_THREADS = 4, 8
 _SPREADING = threading.Lock()  # held by the one call that is using the cores
 _LIMITING, _allowed = threading.Lock(), [1]
 
 
-def each_block(function: Callable[[slice], T], blocks: Sequence[slice], take: Callable[[T], None]) -> None:
+def each_block[T](function: Callable[[slice], T], blocks: Sequence[slice], take: Callable[[T], None]) -> None:
     """Hand `take` each block's result in turn. Threads are as many as BLAS was allowed."""
     take(function(blocks[0]))  # alone, so that whatever `function` works out on first use is done once
     if len(blocks) < _FEWEST_BLOCKS or not _SPREADING.acquire(blocking=False):
@@ -46,7 +44,7 @@ def one_blas_thread() -> Iterator[int]:
         _LIMITING.release()
 
 
-def _a_few_ahead(
+def _a_few_ahead[T](
     pool: ThreadPoolExecutor, function: Callable[[slice], T], blocks: Sequence[slice], ahead: int
 ) -> Iterator[Future[T]]:
     """Only a few results wait in memory, and Ctrl-C waits for only a few blocks."""

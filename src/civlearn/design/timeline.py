@@ -44,7 +44,7 @@ class _Date:
     def says(self, *patterns: re.Pattern[str]) -> bool:
         return any(pattern.search(self.words) for pattern in patterns)
 
-    def entries(self, time: Sequence["_Date"]) -> list["_Date"]:
+    def entries(self, time: Sequence[_Date]) -> list[_Date]:
         """The dates, other than births, that this one follows in nearly every row."""
         return [other for other in time if not other.says(_BIRTH) and _is_a_wait(self.days - other.days)]
 

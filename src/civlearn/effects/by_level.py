@@ -88,7 +88,7 @@ class _Sums:
     draws: Floats
 
     @classmethod
-    def of(cls, codes: Ints, draws: Ints, pull: Floats, moved: Floats, z: Floats, used: Flags) -> "_Sums":
+    def of(cls, codes: Ints, draws: Ints, pull: Floats, moved: Floats, z: Floats, used: Flags) -> _Sums:
         level = np.empty(draws.max() + 1, dtype=np.intp)
         level[draws] = codes
         p, m, rows = np.bincount(draws, pull), np.bincount(draws, moved), np.bincount(codes)

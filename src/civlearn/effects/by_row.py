@@ -36,7 +36,7 @@ class ConditionalEffects:
         x, codes = self.layout.matrix(frame), [own.codes(self.layout, frame) for own in self.by_level]
         return np.column_stack([x, *codes]) if codes else x
 
-    def at_level(self, level: float, estimate: float, interval: Interval) -> "ConditionalEffects":
+    def at_level(self, level: float, estimate: float, interval: Interval) -> ConditionalEffects:
         """With intervals at `level`, at which the result's own `estimate` has `interval`."""
         critical = math.sqrt(critical_value(self.dof, level))
         own = critical * self.std_error

@@ -22,7 +22,7 @@ class NormalScale:
     edges: Floats  # of the slices
 
     @classmethod
-    def fit(cls, column: Floats, weights: Floats | None) -> "NormalScale":
+    def fit(cls, column: Floats, weights: Floats | None) -> NormalScale:
         values, which = np.unique(column, return_inverse=True)
         shares = np.bincount(which, weights)
         shares = shares / shares.sum()

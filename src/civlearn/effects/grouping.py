@@ -21,7 +21,7 @@ class Grouping:
     labels: tuple[Any, ...]  # text, or pairs of texts
     codes: Callable[[Sample], Ints]  # each row's position in `labels`, or -1 for a row in no group
 
-    def crossed(self, other: "Grouping") -> "Grouping":
+    def crossed(self, other: Grouping) -> Grouping:
         _check_count(len(self.labels) * len(other.labels))
         return Grouping(
             tuple(product(self.labels, other.labels)),

@@ -37,7 +37,7 @@ class Representation:
             return self.encoders.losses
         return self.factors.posterior.encoders.losses if self.factors and self.factors.posterior else None
 
-    def behind(self, factors: FactorScores, design: Design) -> "Representation":
+    def behind(self, factors: FactorScores, design: Design) -> Representation:
         """This representation of the factors, as one of the features of `design` that they come from."""
         whole = replace(self, layout=design.covariates, factors=factors)
         head = design.subset(structure_rows(len(design.covariates.features)))

@@ -30,7 +30,7 @@ class Structural:
     tilt: float = 0.0  # a straight line added to the networks' response
     pivot: float = 0.0
 
-    def tilted(self, slope: float, sample: Sample) -> "Structural":
+    def tilted(self, slope: float, sample: Sample) -> Structural:
         pivot = float(sample.rows.mean(sample.w))
         curve = self.curve + slope * (self.doses - pivot)
         return replace(self, tilt=slope, pivot=pivot, curve=curve, average=self.average + slope)

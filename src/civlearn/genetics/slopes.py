@@ -18,7 +18,7 @@ class Slopes:
     y_error: Floats
 
     @classmethod
-    def oriented(cls, x: Floats, x_error: Floats, y: Floats, y_error: Floats) -> "Slopes":
+    def oriented(cls, x: Floats, x_error: Floats, y: Floats, y_error: Floats) -> Slopes:
         return cls(np.abs(x), x_error, np.where(x == 0, np.abs(y), np.sign(x) * y), y_error)
 
     def __repr__(self) -> str:

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import networkx as nx
 
 from civlearn.errors import InputError, unknown_name
 from civlearn.graph._text import read_text, written
 
-GraphLike: TypeAlias = nx.DiGraph | Iterable[Sequence[Hashable]] | str | os.PathLike[str]
+type GraphLike = nx.DiGraph | Iterable[Sequence[Hashable]] | str | os.PathLike[str]
 Names = str | Iterable[str]
 
 

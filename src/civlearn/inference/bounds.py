@@ -72,7 +72,7 @@ class Figures:
     covariance: Floats
     dof: float
 
-    def combined(self, weights: Floats, constant: float = 0.0) -> "Figures":
+    def combined(self, weights: Floats, constant: float = 0.0) -> Figures:
         return Figures(weights @ self.values + constant, weights @ self.slopes, self.covariance, self.dof)
 
     @property

@@ -27,7 +27,7 @@ class ConfidenceSet(tuple[Interval, ...]):
         -inf to -2, or 0.5 to inf
     """
 
-    def __new__(cls, pieces: Iterable[Iterable[float]] = ()) -> "ConfidenceSet":
+    def __new__(cls, pieces: Iterable[Iterable[float]] = ()) -> ConfidenceSet:
         """Pieces that overlap are joined."""
         joined: list[Interval] = []
         for low, high in sorted(map(tuple, pieces)):
@@ -46,16 +46,16 @@ class ConfidenceSet(tuple[Interval, ...]):
         """Whether every end is finite."""
         return all(math.isfinite(high - low) for low, high in self)
 
-    def scaled(self, unit: float) -> "ConfidenceSet":
+    def scaled(self, unit: float) -> ConfidenceSet:
         """The set in other units; `unit` is positive."""
         return ConfidenceSet(scaled(piece, unit) for piece in self)
 
-    def holding(self, effect: float) -> "ConfidenceSet":
+    def holding(self, effect: float) -> ConfidenceSet:
         """The set, with its nearest piece stretched to `effect` if that lies outside."""
         nearest = min(self, key=lambda piece: max(piece[0] - effect, effect - piece[1]))
         return ConfidenceSet([*self, hull(nearest, (effect, effect))])
 
-    def clipped(self, ends: Interval) -> "ConfidenceSet":
+    def clipped(self, ends: Interval) -> ConfidenceSet:
         """The part of the set between `ends`; or the nearer end, if there is none."""
         inside = [piece for piece in self if piece[0] <= ends[1] and piece[1] >= ends[0]] or self[:1]
         return ConfidenceSet(np.clip(piece, *ends) for piece in inside)
@@ -80,7 +80,7 @@ class Estimate:
     std_error: float
     interval: Interval
 
-    def clipped(self, ends: Interval) -> "Estimate":
+    def clipped(self, ends: Interval) -> Estimate:
         """With the estimate and the interval kept between `ends`."""
         estimate, low, high = np.clip([self.estimate, *self.interval], *ends).tolist()
         return Estimate(estimate, self.std_error, (low, high))

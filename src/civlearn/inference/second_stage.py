@@ -155,14 +155,14 @@ class SecondStage:
         gap = critical_value(dof, level, self.count) * (moments[-2:, -2:] - explained) / dof - explained
         return quadratic_set(gap)
 
-    def with_influence(self, influence: RowFunction) -> "SecondStage":
+    def with_influence(self, influence: RowFunction) -> SecondStage:
         """The same estimate, with the further noise that a fuller account of each row's pull shows."""
         added = max(
             float(self.design.score_covariance(influence)) + self.added_variance - self.std_error**2, 0.0
         )
         return replace(self.allowing(added), influence=influence)
 
-    def allowing(self, variance: float) -> "SecondStage":
+    def allowing(self, variance: float) -> SecondStage:
         """The same estimate, with a further error that the scores do not show."""
         error, single = math.sqrt(self.std_error**2 + variance), _noisier(self.single, variance)
         return replace(self, std_error=error, single=single, added_variance=self.added_variance + variance)

@@ -156,7 +156,7 @@ def _read_even_rows(
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=as_text, null_values=[""], strings_can_be_null=True),
         )
-    except (pa.ArrowInvalid, UnicodeError):
+    except pa.ArrowInvalid, UnicodeError:
         return None
     # Arrow lets a stray quotation mark swallow the rows after it, which leaves line ends in a cell.
     texts = (bytes(chunk.buffers()[2] or b"") for column in table.columns for chunk in column.chunks)

@@ -28,7 +28,7 @@ def read(path: Path, request: Request) -> pd.DataFrame:
             converter = SimpleConverter({}, default_encoding=encoding)
             frames = _data_frames(parsed.object, path.stem, converter)
             return _convert(frames[request.table(list(frames), "data frame")], converter, request)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # rdata has no error class of its own.
         raise InputError(f"It is damaged or is not R data ({error}).") from error

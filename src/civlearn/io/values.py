@@ -34,7 +34,7 @@ class Values:
         """One of `numbers` as the table writes it."""
         return self.levels[int(number)] if self.levels else number_text(number)
 
-    def on_scale(self) -> "Values":
+    def on_scale(self) -> Values:
         """A labelled category as its stored numbers. Any other column is returned as it is."""
         if not (self.is_category and self.codes):
             return self

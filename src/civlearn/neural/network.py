@@ -57,11 +57,11 @@ class Network:
             output[start : start + _BLOCK_ROWS] = self(block.astype(np.float32, copy=False).T).T
         return output
 
-    def unstack(self, index: int) -> "Network":
+    def unstack(self, index: int) -> Network:
         parts = (self.weights, self.biases, self.shortcuts)
         return Network(*(tuple(array[index] for array in part) for part in parts))
 
-    def trim(self, inputs: int, outputs: int) -> "Network":
+    def trim(self, inputs: int, outputs: int) -> Network:
         """The network on its first `inputs` inputs, the rest being zero, giving its first `outputs`."""
         weights = [self.weights[0][:, :inputs], *self.weights[1:]]
         weights[-1] = weights[-1][:outputs]
@@ -97,7 +97,7 @@ def new_network(
     # Small outputs start every distribution near the standard one, and a shortcut's network near linear.
     gains = [1.0] * len(hidden) + [0.1 if shortcut and hidden else 0.3]
     return Network(
-        tuple(map(matrix, widths[:-1], widths[1:], fans, gains)),
+        tuple(map(matrix, widths[:-1], widths[1:], fans, gains, strict=False)),
         tuple(np.zeros((*stack, width, 1), np.float32) for width in widths[1:]),
         (matrix(widths[0], outputs, inputs, 0.3),) if shortcut and hidden else (),
     )

@@ -79,7 +79,7 @@ def fit_readings(
         description="Learning the factors",
         constants={"real": real[..., None].astype(np.float32)},
     )
-    networks = tuple(trained.models[0].encoders.unstack(j).trim(size, 2) for j, size in enumerate(sizes))
+    networks = tuple(trained.models[0].encoders.unstack(j).trim(int(size), 2) for j, size in enumerate(sizes))
     return ReadingEncoders(networks, labels, trained.curves[0])
 
 

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -44,11 +44,8 @@ class Model(eqx.Module):
         """Each row's loss."""
 
 
-M = TypeVar("M", bound=Model)
-
-
 @dataclass(frozen=True)
-class Trained(Generic[M]):
+class Trained[M: Model]:
     """The models after training, in the order given, with their losses."""
 
     models: list[M]
@@ -57,7 +54,7 @@ class Trained(Generic[M]):
 
 
 @interruptible()
-def train(
+def train[M: Model](
     models: Sequence[M],
     samplers: Sequence[RowSampler],
     make_batch: Callable[[np.ndarray], Batch],

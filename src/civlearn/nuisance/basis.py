@@ -21,7 +21,7 @@ class Shapes:
     mixing: Floats  # (features, CURVES + 2, CURVES); zero where a feature has too few values to curve
 
     @classmethod
-    def fit(cls, x: Floats, continuous: Flags, count: int = CURVES) -> "Shapes":
+    def fit(cls, x: Floats, continuous: Flags, count: int = CURVES) -> Shapes:
         """With only the `count` smoothest curves."""
         knots = np.zeros((x.shape[1], 7))
         knots[:, 0], knots[:, -1] = -np.inf, np.inf

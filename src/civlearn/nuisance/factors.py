@@ -23,7 +23,7 @@ class Factor:
     levels: int
     fitted: int  # the levels whose own means the controls are known to hold
 
-    def crossed(self, other: "Factor") -> "Factor":
+    def crossed(self, other: Factor) -> Factor:
         return Factor(
             (*self.columns, *other.columns),
             lambda block: self.codes(block) * other.levels + other.codes(block),

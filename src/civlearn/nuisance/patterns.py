@@ -97,7 +97,7 @@ class Wave:
     def features(self) -> set[int]:
         return {self.feature} | self.within.features
 
-    def harmonics(self, count: int) -> list["Wave"]:
+    def harmonics(self, count: int) -> list[Wave]:
         return [replace(self, frequency=self.frequency * (1 + order)) for order in range(count)]
 
     def columns(self, x: Floats) -> Floats:

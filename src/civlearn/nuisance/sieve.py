@@ -34,7 +34,7 @@ class Sieve:
     is_patchwork: bool = False  # an instrument needed so many rules across features that it likely has more
 
     @classmethod
-    def linear(cls, width: int) -> "Sieve":
+    def linear(cls, width: int) -> Sieve:
         straight = Shapes.fit(np.empty((0, width)), np.zeros(width, dtype=bool))
         return cls(straight, (), np.empty((width + 1, 0)), straight)
 
@@ -46,7 +46,7 @@ class Sieve:
         search: PatternSearch | None = None,
         instruments: int = 0,
         given: Sequence[Floats] = (),
-    ) -> "Sieve":
+    ) -> Sieve:
         """Terms that explain any of the `targets`, beyond what is `given`. With no `search` all are smooth.
 
         Bias needs a miss in both an instrument and the outcome, so only the first targets, which serve as
@@ -99,7 +99,7 @@ class Sieve:
         terms: tuple[Term, ...],
         patterns: tuple[Pattern, ...],
         targets: Sequence[Floats],
-    ) -> "Sieve":
+    ) -> Sieve:
         features = with_intercept(
             finder.x, finder.shapes.evaluate(finder.x, terms), pattern_columns(finder.x, patterns)
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from civlearn.nuisance.learners import check_learner_is_used
 from civlearn.options import Options
 from civlearn.strategies.answer import Answer
 from civlearn.strategies.audit import Audit, audit
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Analysis:
         """Whether the analyst has said which columns identify the effect."""
         return bool(self.design.instruments.features)
 
-    def shared(self, work: Callable[["Analysis"], T]) -> T:
+    def shared[T](self, work: Callable[[Analysis], T]) -> T:
         """`work` of this analysis, done once however many strategies ask."""
         if work not in self._done:
             self._done[work] = work(self)

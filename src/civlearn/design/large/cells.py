@@ -27,7 +27,7 @@ class Cells:
     paid: int  # the effects that a covariance must pay for
 
     @classmethod
-    def survey(cls, table: Table, columns: Sequence[str], free: Sequence[str], mean_weight: float) -> "Cells":
+    def survey(cls, table: Table, columns: Sequence[str], free: Sequence[str], mean_weight: float) -> Cells:
         """The levels of the `free` columns are not paid for."""
         reader = table.reader
         shape = {name: len(reader.kinds[name].levels) + 1 for name in columns}

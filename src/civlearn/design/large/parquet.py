@@ -37,7 +37,7 @@ class ParquetTable:
     reader: _Reader
 
     @classmethod
-    def open(cls, path: Path) -> "ParquetTable":
+    def open(cls, path: Path) -> ParquetTable:
         try:
             source, stored = open_parquet(path)
         except (InputError, OSError) as error:

@@ -179,7 +179,7 @@ class Partitioned(Design):
     def in_memory(self, purpose: str) -> Sample:
         raise needs_memory(purpose)
 
-    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> "Partitioned":
+    def with_covariates(self, layout: Layout, function: Callable[[Floats], Floats]) -> Partitioned:
         return replace(self, covariates=layout, transforms=(*self.transforms, function))
 
     def blocks(self, frame: pd.DataFrame, place: Place) -> Iterator[Sample]:

@@ -67,7 +67,7 @@ class Reader:
             keys = keys.take(met)
         return Part(values, eligible, index, count, lost, weights, codes, keys)
 
-    def knowing(self, levels: Mapping[str, tuple[str, ...]]) -> "Reader":
+    def knowing(self, levels: Mapping[str, tuple[str, ...]]) -> Reader:
         """With further levels given their places."""
         more = {
             name: replace(kind, levels=tuple(dict.fromkeys((*kind.levels, *levels.get(name, ())))))

@@ -41,7 +41,7 @@ class Table:
     _drawn_clusters: Ints | None = None
 
     @classmethod
-    def survey(cls, parts: Parts, reader: Reader) -> "Table":
+    def survey(cls, parts: Parts, reader: Reader) -> Table:
         places, eligible, start = [], [], 0
         lost: Counter[str] = Counter()
         tallies: dict[str | None, Tally] = {}

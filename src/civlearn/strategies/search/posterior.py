@@ -27,7 +27,7 @@ class Posterior:
     unbounded: float = 0.0  # the p-value of an infinite effect, if the candidates may all be irrelevant
 
     @classmethod
-    def normal(cls, estimate: float, error: float) -> "Posterior":
+    def normal(cls, estimate: float, error: float) -> Posterior:
         steps = np.linspace(-6, 6, 121)
         mass, nothing = density(steps, 1.0), np.zeros(len(steps))
         return cls(estimate + error * steps, mass / mass.sum(), nothing, np.zeros((0, len(steps))), nothing)
@@ -66,12 +66,12 @@ class Posterior:
         tails = np.cumsum(total) - total / 2, np.cumsum(total[::-1])[::-1] - total / 2
         return float(np.clip(2 * min(np.interp(effect, self.effects, t) for t in tails), self.unbounded, 1))
 
-    def restricted(self, keep: Floats) -> "Posterior":
+    def restricted(self, keep: Floats) -> Posterior:
         """The pinned mass at some effects only."""
         parts = {name: getattr(self, name) * keep for name in ("mass", "valid", "curvature_valid")}
         return replace(self, loose=np.zeros(len(keep)), **parts)
 
-    def peaks(self) -> list["Posterior"]:
+    def peaks(self) -> list[Posterior]:
         """The separate peaks of the pinned mass, heaviest first."""
         height = self.mass / self.cell
         cuts, peak, valley = [0], 0, 0
@@ -87,7 +87,7 @@ class Posterior:
         found = (self.restricted(which == k) for k in np.unique(which))
         return sorted((one for one in found if one.mass.any()), key=lambda one: -one.mass.sum())
 
-    def updated(self, group: Sequence[int], estimate: float, error: float) -> "Posterior":
+    def updated(self, group: Sequence[int], estimate: float, error: float) -> Posterior:
         """Where all of `group` are valid, put a second stage's estimate in place of the search's own."""
         theirs = np.minimum(self.valid[list(group)].min(axis=0), self.mass)
         effects = np.union1d(self.effects, self.normal(estimate, error).effects)

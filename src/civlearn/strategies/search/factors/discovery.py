@@ -35,7 +35,7 @@ class Moments:
     rows: float  # their effective number
 
     @classmethod
-    def of(cls, head: Sample, x: Floats) -> "Moments":
+    def of(cls, head: Sample, x: Floats) -> Moments:
         rows, values = head.rows, centred(head, side_by_side(x, head.y, head.w))
         covariance = rows.gram(lambda block: values[block]) / rows.count + 1e-12 * np.eye(values.shape[1])
         scale = np.sqrt(covariance.diagonal())

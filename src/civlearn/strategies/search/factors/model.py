@@ -39,10 +39,10 @@ class FactorModel:
         """The share of each factor's variance that its score recovers."""
         return 1 / (1 + self.error.diagonal())
 
-    def rotated(self, rotation: Floats) -> "FactorModel":
+    def rotated(self, rotation: Floats) -> FactorModel:
         return replace(self, loadings=self.loadings @ rotation)
 
-    def fitted(self, covariance: Floats) -> "FactorModel":
+    def fitted(self, covariance: Floats) -> FactorModel:
         """Maximum likelihood, starting from here, by parameter-expanded EM (Liu, Rubin and Wu, 1998)."""
         covariance = covariance[np.ix_(self.members, self.members)] * (self.labels[:, None] == self.labels)
         own = self.labels[:, None] == np.arange(self.count)

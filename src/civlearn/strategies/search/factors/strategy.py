@@ -29,7 +29,7 @@ class FactorAnalysis(Analysis):
     factors: Factors
 
     @classmethod
-    def of(cls, table: Analysis, factors: Factors) -> "FactorAnalysis":
+    def of(cls, table: Analysis, factors: Factors) -> FactorAnalysis:
         design = table.design.with_covariates(factors.scores.layout, factors.scores)
         return cls(design, table.options, table, factors)
 
