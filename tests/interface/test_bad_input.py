@@ -53,7 +53,7 @@ def test_a_bad_option_is_named(table, options, message):
         (lambda t: t.assign(age=t["age"] * 1j), "'age' holds complex"),
         (lambda t: t.assign(age=t["age"].astype(str).mask(ROW == 6, "forty")), "row 7 holds 'forty'"),
         (lambda t: t.assign(age=t["age"].astype(str).mask(ROW > 99, "refused")), "'age'.*'refused'"),
-        (lambda t: t.assign(dose=t["w"] * t["age"]), "'dose' determines the treatment 'w'"),
+        (lambda t: t.assign(dose=t["w"] * (20 + ROW % 37)), "'dose' determines the treatment 'w'"),
         (lambda t: t.assign(heavy=t["y"] > 4), "'heavy' restates the outcome 'y'"),
         (lambda t: t.assign(gap=t["y"] - t["age"]), "'age'.* restate the outcome"),
         (lambda t: t.assign(y=3 * t["w"] + t["age"]), "exact function"),

@@ -151,11 +151,10 @@ def _recognised(frame: pd.DataFrame, roles: Roles, by_default: list[str]) -> Rol
         found = recognise_defaults(
             glimpse, unnamed, roles.outcome, treatments, roles.instruments, roles.clusters, roles.absorb
         )
+        suspects = [name for name in unnamed if name not in found.left_out and name not in found.groups]
         for treatment in treatments:
-            found.left_out |= interactions(glimpse, unnamed, treatment)
-        suspects = [
-            column for column in unnamed if column not in found.left_out and column not in found.groups
-        ]
+            found.left_out |= interactions(glimpse, suspects, treatment)
+        suspects = [name for name in suspects if name not in found.left_out]
         refuse_sentinels(glimpse, suspects)
         refuse_second_outcomes(glimpse, suspects, (*treatments, *roles.instruments), roles.outcome)
     settled = {*unnamed, *roles.categorical, *roles.candidates}

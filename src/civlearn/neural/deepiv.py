@@ -14,7 +14,7 @@ from civlearn.neural.densities import activation, mixture_nll, target_nll
 from civlearn.neural.fitted import Response
 from civlearn.neural.network import Network, bounded_log_scale, new_network, sigmoid
 from civlearn.neural.settings import DEEPIV, DeepIVSettings
-from civlearn.neural.training import Batch, M, Model, train
+from civlearn.neural.training import Batch, Model, train
 
 _DECAY_FACTORS = (10.0, 2.0, 0.5, 0.1)  # the multiples of the weight decay that are tried, strongest first
 _HELD_OUT_SHARE = 0.25
@@ -140,7 +140,7 @@ class _Mixture:
         return np.stack([means + offsets, means - offsets], axis=-1).reshape(*rows.shape, 4)
 
 
-def _fit_stage(
+def _fit_stage[M: Model](
     new_model: Callable[[], M],
     make_batch: Callable[[np.ndarray], Batch],
     description: str,

@@ -97,7 +97,7 @@ def new_network(
     # Small outputs start every distribution near the standard one, and a shortcut's network near linear.
     gains = [1.0] * len(hidden) + [0.1 if shortcut and hidden else 0.3]
     return Network(
-        tuple(map(matrix, widths[:-1], widths[1:], fans, gains, strict=False)),
+        tuple(map(matrix, widths[:-1], widths[1:], fans, gains, strict=True)),
         tuple(np.zeros((*stack, width, 1), np.float32) for width in widths[1:]),
         (matrix(widths[0], outputs, inputs, 0.3),) if shortcut and hidden else (),
     )
