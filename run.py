@@ -1,6 +1,7 @@
 """Set up a virtual environment in .venv, then run the tests or a civlearn command in it.
 
 python3 run.py demo
+python3 run.py setup     # only install what the tests need
 python3 run.py test
 python3 run.py floors    # the tests again, on the oldest dependencies that pyproject.toml allows
 """
@@ -62,6 +63,9 @@ def main(words: list[str]) -> int:
     if words[:1] == ["test"]:
         install("[test]")
         return subprocess.call([PYTHON, "-m", "pytest", "-q", "--numprocesses=2", *words[1:]], cwd=ROOT)
+    if words == ["setup"]:
+        install("[test]")
+        return 0
     if words[:1] == ["floors"]:
         return test_floors(words[1:])
     install("")

@@ -75,6 +75,7 @@ def test_signs_order_units_and_shifts_change_nothing(seed, y_unit, x_unit, shift
     assert after.chance_valid == pytest.approx(before.chance_valid[order], abs=1e-6)
 
 
+@pytest.mark.long
 def test_it_covers_and_beats_the_weighted_median():
     benchmark = mendelian_benchmark(repeats=4, first_seed=0)
     pooled = {row["method"]: row for row in benchmark.records() if row["pleiotropy"] == "all"}

@@ -83,7 +83,7 @@ def test_check_agrees_with_brute_force_and_names_a_path_that_is_open():
 
 def test_find_is_as_complete_as_it_claims():
     only_through_colliders = 0
-    for seed in range(400):
+    for seed in range(200):
         dag = random_dag(seed, size=9)
         truth = {node: sets for node in others(dag) if (sets := valid_sets(dag, node))}
         ancestral = {

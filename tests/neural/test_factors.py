@@ -92,6 +92,7 @@ def test_noisy_scores_do_not_leak_into_correlated_factors():
     assert direct[valid].max() < 3 and direct[~valid].min() > 20
 
 
+@pytest.mark.long
 def test_standard_errors_allow_for_the_estimated_rotation():
     scores = []
     for seed in range(25):

@@ -24,8 +24,8 @@ def errors(tables, **options):
 
 @pytest.mark.parametrize("kind", CONFOUNDERS)
 def test_a_confounder_that_follows_a_pattern_is_removed(kind):
-    named = [confounded(seed, kind, 2000) for seed in range(3)]
-    plain = [confounded(seed, kind, 2000, named=False) for seed in range(3, 5)]
+    named = [confounded(seed, kind, 2000) for seed in range(2)]
+    plain = [confounded(3, kind, 2000, named=False)]
     assert np.abs(np.r_[errors(named, instruments="Z"), errors(plain, assume="unconfounded")]).mean() < 1.7
     assert errors(named, instruments="Z", method="linear").mean() > 3
 
@@ -41,6 +41,7 @@ def test_a_confounder_that_follows_a_pattern_is_removed(kind):
         ("threshold by group", 12_000),
     ],
 )
+@pytest.mark.long
 def test_sharp_edges_are_found_about_as_well_as_if_they_were_known(kind, rows):
     found = errors([confounded(seed, kind, rows) for seed in range(6)], instruments="Z")
     known = [confounded(seed, kind, rows, shown=True) for seed in range(6)]

@@ -98,6 +98,7 @@ def test_an_instrument_that_is_valid_only_given_other_columns(options):
     assert risks["risk if treated"] - risks["risk if untreated"] == pytest.approx(result.estimate, abs=1e-9)
 
 
+@pytest.mark.long
 def test_intervals_of_risks_cover():
     held = []
     for seed in range(40):

@@ -129,6 +129,7 @@ def test_flexible_learners_remove_confounding_that_2sls_leaves():
     assert [default, boosted] == pytest.approx([1, 1], abs=0.15)
 
 
+@pytest.mark.long
 def test_the_default_keeps_up_with_boosting_on_an_oblique_wave():
     rng = np.random.default_rng(0)
     x, (u, push, noise) = rng.normal(size=(5000, 6)), rng.normal(size=(3, 5000))

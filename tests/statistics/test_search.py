@@ -162,6 +162,7 @@ def test_with_nothing_hidden_the_default_does_no_harm(name):
     assert sum(harmed(search(study.data), study.effect.mean()) for study in studies) <= 1
 
 
+@pytest.mark.long
 def test_several_valid_columns_halve_adjustments_error():
     halved = []
     for seed in range(12):
@@ -213,6 +214,7 @@ def test_an_adjusted_headline_keeps_its_own_interval_inside():
         assert result.interval[0] < result.estimate - margin < result.estimate + margin < result.interval[1]
 
 
+@pytest.mark.long
 def test_the_papers_premise_commits_and_covers_the_one_valid_column():
     studies = [civlearn.simulate("one", 4000, seed) for seed in range(12)]
     results = [search(study.data, assume="instrument") for study in studies]

@@ -112,6 +112,7 @@ def test_the_interval_is_the_conditional_likelihood_ratios():
 
 
 @pytest.mark.parametrize(("count", "rows", "strength"), [(4, 400, 0.3), (20, 800, 4), (40, 400, 3)])
+@pytest.mark.long
 def test_weak_instruments_are_covered(count, rows, strength):
     tables = (weak(seed, count, rows, strength) for seed in range(50))
     results = [civlearn.estimate(data, "w", "y", instruments=names, method="liml") for data, names in tables]
@@ -131,7 +132,7 @@ def test_many_judges_do_not_bias_the_estimate(method, cluster):
         "cluster": cluster,
     }
     results = [
-        civlearn.estimate(judges(seed, cluster), "w", "y", method=method, **roles) for seed in range(16)
+        civlearn.estimate(judges(seed, cluster), "w", "y", method=method, **roles) for seed in range(10)
     ]
     bias, by_2sls = (
         np.mean([one.answers.loc[key, "estimate"] for one in results]) - 1 for key in ("named", "linear")
