@@ -24,10 +24,16 @@ def errors(tables, **options):
 
 @pytest.mark.parametrize("kind", CONFOUNDERS)
 def test_a_confounder_that_follows_a_pattern_is_removed(kind):
-    named = [confounded(seed, kind, 2000) for seed in range(2)]
-    plain = [confounded(3, kind, 2000, named=False)]
-    assert np.abs(np.r_[errors(named, instruments="Z"), errors(plain, assume="unconfounded")]).mean() < 1.7
-    assert errors(named, instruments="Z", method="linear").mean() > 3
+    """Judged against a fit that is given the confounder, which has the same sampling error."""
+    gaps = []
+    for seed, named in enumerate([True, True, False]):
+        data = confounded(seed, kind, 2000, named, shown=True)
+        options = {"instruments": "Z"} if named else {"assume": "unconfounded"}
+        known = fit(data, method="linear", **options)
+        fits = (fit(data.drop(columns="confounder"), method=one, **options) for one in ("auto", "linear"))
+        gaps.append([abs(one.estimate - known.estimate) / known.std_error for one in fits])
+    flexible, linear = np.mean(gaps, axis=0)
+    assert flexible < 1 and linear > 2
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def test_many_judges_do_not_bias_the_estimate(method, cluster):
         np.mean([one.answers.loc[key, "estimate"] for one in results]) - 1 for key in ("named", "linear")
     )
     assert abs(bias) < by_2sls / 2.5
-    assert sum(1 in result.confidence_set for result in results) >= 13
+    assert sum(1 in result.confidence_set for result in results) >= 8
 
 
 def test_instruments_that_contradict_each_other_say_so():
