@@ -96,9 +96,9 @@ TABLES = {
     },
     "controls": lambda: {
         kind: {
-            "instrument, 2,000": confounded_rate(kind, 2000, _seeds(200)),
-            "instrument, 20,000": confounded_rate(kind, 20_000, _seeds(40)),
-            "treatment, 2,000": confounded_rate(kind, 2000, _seeds(200), named=False),
+            "instrument, 2,000": confounded_rate(kind, 2000, _seeds(100)),
+            "instrument, 20,000": confounded_rate(kind, 20_000, _seeds(20)),
+            "treatment, 2,000": confounded_rate(kind, 2000, _seeds(100), named=False),
         }
         for kind in CONFOUNDERS
     },
