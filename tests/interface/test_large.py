@@ -149,6 +149,7 @@ def test_what_needs_memory_is_refused(folder, options):
 
 
 def test_a_scheduler_is_not_ignored(folder):
+    pytest.importorskip("distributed")
     with pytest.raises(InputError, match="Parquet file or folder, or on a Dask frame"):
         civlearn.estimate(TABLE, **NAMED, scheduler="threads")
     with pytest.raises(InputError, match="must be a Dask client"):
