@@ -54,5 +54,6 @@ def test_weights_choose_the_population():
 @pytest.mark.parametrize(
     ("curve", "bound"), [("abs", 0.02), ("identity", 0.02), ("sin", 0.02), ("step", 0.03)]
 )
+@pytest.mark.long
 def test_dose_response(curve, bound):
     assert squared_error(curve, seed=50) < bound

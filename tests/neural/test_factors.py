@@ -158,6 +158,7 @@ def test_the_result_speaks_of_columns(readings):
 
 
 @pytest.mark.parametrize("kind", ["readings", "mixtures", "questionnaire"])
+@pytest.mark.long
 def test_units_signs_names_and_order_change_nothing(kind):
     rng = np.random.default_rng(2)
     study = factors(6_000, 1, mixed=kind == "mixtures", binary=False, valid=5)

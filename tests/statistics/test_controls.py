@@ -115,6 +115,7 @@ def test_trees_are_grown_only_for_what_the_terms_miss(monkeypatch):
 
 
 @pytest.mark.parametrize("named", [True, False])
+@pytest.mark.long
 def test_the_interval_allows_for_controls_that_have_not_settled(named):
     rng = np.random.default_rng(0)
     x, (u, push, noise) = rng.normal(size=(5000, 5)), rng.normal(size=(3, 5000))

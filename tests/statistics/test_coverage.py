@@ -10,6 +10,7 @@ import civlearn
 
 
 @pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.long
 def test_every_interval_and_test_keeps_its_level(name):
     measured = rates(DESIGNS[name], range(25))
     assert measured.min() >= 0.75 and measured.mean() >= 0.9, measured

@@ -123,6 +123,7 @@ def test_weak_instruments_are_covered(count, rows, strength):
 
 @pytest.mark.parametrize("method", ["auto", "ujive"])
 @pytest.mark.parametrize("cluster", [None, "person"])
+@pytest.mark.long
 def test_many_judges_do_not_bias_the_estimate(method, cluster):
     roles = {
         "instruments": "judge",
